@@ -42,7 +42,7 @@ automountServiceAccountToken: false
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: fairlane-provision-57f263a6a9
+  name: fairlane-provision-fb93d5e84f
   namespace: fairlane
   labels:
     app.kubernetes.io/name: fairlane
@@ -59,14 +59,14 @@ spec:
       serviceAccountName: fairlane-provision
       automountServiceAccountToken: false
       enableServiceLinks: false
-      restartPolicy: Never
-      terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
         runAsGroup: 10001
         seccompProfile:
           type: RuntimeDefault
+      restartPolicy: Never
+      terminationGracePeriodSeconds: 30
       containers:
       - name: fairlane
         image: fairlane-emails:local
@@ -86,19 +86,19 @@ spec:
           value: /etc/fairlane/fairlane.toml
         - name: HOME
           value: /tmp
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        terminationMessagePolicy: FallbackToLogsOnError
         resources:
           requests:
             cpu: "100m"
             memory: "512Mi"
           limits:
             memory: "512Mi"
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities:
-            drop:
-            - ALL
-        terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - name: config
           mountPath: /etc/fairlane

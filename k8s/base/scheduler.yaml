@@ -32,14 +32,14 @@ spec:
       serviceAccountName: fairlane-scheduler
       automountServiceAccountToken: false
       enableServiceLinks: false
-      restartPolicy: Always
-      terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
         runAsGroup: 10001
         seccompProfile:
           type: RuntimeDefault
+      restartPolicy: Always
+      terminationGracePeriodSeconds: 30
       containers:
       - name: fairlane
         image: fairlane-emails:local
@@ -61,19 +61,19 @@ spec:
           value: /tmp
         - name: FAIRLANE_MONITOR_LISTEN
           value: "0.0.0.0:8471"
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        terminationMessagePolicy: FallbackToLogsOnError
         resources:
           requests:
             cpu: "500m"
             memory: "1Gi"
           limits:
             memory: "1Gi"
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities:
-            drop:
-            - ALL
-        terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - name: config
           mountPath: /etc/fairlane

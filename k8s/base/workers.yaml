@@ -31,14 +31,14 @@ spec:
       serviceAccountName: fairlane-worker-default
       automountServiceAccountToken: false
       enableServiceLinks: false
-      restartPolicy: Always
-      terminationGracePeriodSeconds: 121
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
         runAsGroup: 10001
         seccompProfile:
           type: RuntimeDefault
+      restartPolicy: Always
+      terminationGracePeriodSeconds: 121
       containers:
       - name: fairlane
         image: fairlane-emails:local
@@ -60,19 +60,19 @@ spec:
           value: /tmp
         - name: FAIRLANE_MONITOR_LISTEN
           value: "0.0.0.0:8471"
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        terminationMessagePolicy: FallbackToLogsOnError
         resources:
           requests:
             cpu: "2"
             memory: "1536Mi"
           limits:
             memory: "1536Mi"
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities:
-            drop:
-            - ALL
-        terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - name: config
           mountPath: /etc/fairlane

@@ -161,14 +161,14 @@ spec:
       serviceAccountName: fairlane-metrics
       automountServiceAccountToken: true
       enableServiceLinks: false
-      restartPolicy: Always
-      terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
         runAsGroup: 10001
         seccompProfile:
           type: RuntimeDefault
+      restartPolicy: Always
+      terminationGracePeriodSeconds: 30
       containers:
       - name: fairlane
         image: fairlane-emails:local
@@ -192,19 +192,19 @@ spec:
           value: http://fairlane-aggregator.fairlane.svc:8470
         - name: FAIRLANE_LISTEN
           value: "0.0.0.0:10250"
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        terminationMessagePolicy: FallbackToLogsOnError
         resources:
           requests:
             cpu: "50m"
             memory: "256Mi"
           limits:
             memory: "256Mi"
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities:
-            drop:
-            - ALL
-        terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - name: config
           mountPath: /etc/fairlane

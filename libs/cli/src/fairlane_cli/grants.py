@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from fairlane_contracts.config import Config
 from fairlane_contracts.settings import Settings
 from fairlane_contracts.topics import Subscription, Topic, Topics
-from fairlane_k8s.names import object_name, worker_account
+from fairlane_k8s.names import TRANSFER, object_name, worker_account
 
 PROVISION = object_name("provision")
 PRODUCER = "producer"
@@ -38,13 +38,15 @@ def least_grants(settings: Settings, config: Config) -> list[Grant]:
         is_named = settings.broker_url.startswith("pubsub://")
         project = settings.broker_url.partition("://")[2].strip("/") if is_named else "PROJECT"
         grants = [*_pubsub(needs, topics, config, project)]
-    grants += _store(needs, settings.store or "gs://BUCKET")
+    writers = [one.who for one in needs] + ([object_name(TRANSFER)] if config.pipelines else [])
+    removers = [object_name("scheduler")] if config.pipelines else []
+    grants += _store(writers, removers, settings.store or "gs://BUCKET")
     grants += _database(settings.prefix)
     return list(dict.fromkeys(grants))
 
 
 def _needs(topics: Topics, config: Config) -> Iterator[_Needs]:
-    lanes = [topics.work(lane.name) for lane in config.lanes]
+    lanes = [topics.work(lane.name) for lane in config.worker_lanes]
     reports = [topics.progress, topics.dead_letters]
     scheduled = [topics.orders, topics.progress, topics.completions]
     yield _Needs(
@@ -86,17 +88,19 @@ def _rabbitmq(needs: list[_Needs], prefix: str) -> Iterator[Grant]:
             yield Grant(who, right, "pattern", f"^({choices})$")
 
 
-def _store(needs: list[_Needs], url: str) -> Iterator[Grant]:
-    """Nothing is replaced or deleted. Listing tells a missing file from a forbidden one."""
-    rights = {
+def _store(writers: list[str], removers: list[str], url: str) -> Iterator[Grant]:
+    """Listing tells a missing file from a forbidden one."""
+    to_write = {
         "gs": ["roles/storage.objectCreator", "roles/storage.objectViewer"],
         "s3": ["s3:PutObject", "s3:GetObject", "s3:ListBucket"],
     }
+    to_remove = {"gs": ["roles/storage.objectUser"], "s3": ["s3:DeleteObject"]}
     parts = urlsplit(url)
     scheme = "gs" if parts.scheme == "gcs" else parts.scheme
-    for one in needs:
-        for right in rights.get(scheme, []):
-            yield Grant(one.who, right, "bucket", f"{scheme}://{parts.netloc}")
+    for holders, rights in ((writers, to_write), (removers, to_remove)):
+        for who in holders:
+            for right in rights.get(scheme, []):
+                yield Grant(who, right, "bucket", f"{scheme}://{parts.netloc}")
 
 
 def _database(prefix: str) -> Iterator[Grant]:

@@ -1,6 +1,7 @@
 """Commands for Kubernetes."""
 
 import sys
+import time
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -30,11 +31,18 @@ def render(
     """Print the manifests for fairlane.toml."""
     from fairlane_contracts.errors import InputError
     from fairlane_contracts.settings import load_settings
+    from fairlane_k8s.manifests.pipelines import unplaced_gpus
     from fairlane_k8s.manifests.render import HEADER, kustomize_tree, load_site, render
 
     site = load_site(load_settings().config, namespace, image)
     if not image and "image" not in site.config.kubernetes.model_fields_set:
         print(f"no --image is given, so the pods will run {site.image}", file=sys.stderr)
+    for task in unplaced_gpus(site):
+        print(
+            f"{task} has a GPU stage and no volume.zone, so its volumes may be made in any zone;"
+            " name one unless every zone can have GPU nodes",
+            file=sys.stderr,
+        )
     chosen = autoscaler or site.config.kubernetes.autoscaler
     if kustomize is None:
         print(render(site, chosen), end="")
@@ -66,3 +74,14 @@ def serve_metrics(
     settings = load_settings()
     log_as_service("metrics", settings.log_level)
     serve(settings, namespace)
+
+
+@app.command()
+def sweep(
+    namespace: Annotated[str, typer.Option(help="Where Fairlane runs.")] = "fairlane",
+) -> None:
+    """Remove pipelines' volumes and Jobs that are past their time. The manifests run this."""
+    from fairlane_pipelines.cluster.sweep import sweep as sweep_namespace
+
+    for removed in sweep_namespace(namespace, time.time()):
+        print(f"removed {removed}")

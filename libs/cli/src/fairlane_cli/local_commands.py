@@ -66,7 +66,8 @@ def up(
             supervisor.wait_until_ready()
             tasks = ", ".join(config.tasks) or "none"
             where = settings.aggregator_url
-            print(f"ready at {where} with {workers * slots} slots; tasks: {tasks}", file=sys.stderr)
+            in_all = workers * slots if config.worker_lanes else 0
+            print(f"ready at {where} with {in_all} slots; tasks: {tasks}", file=sys.stderr)
             while True:
                 time.sleep(TEND_SECONDS)
                 supervisor.tend()

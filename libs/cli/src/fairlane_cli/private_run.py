@@ -8,11 +8,12 @@ from fairlane import Client
 from fairlane_cli import display
 from fairlane_cli.item_files import Items
 from fairlane_cli.options import INTERRUPTED
-from fairlane_contracts.config import Config, TaskConfig, load_config
+from fairlane_contracts.config import Config, load_config
 from fairlane_contracts.errors import InputError
 from fairlane_contracts.events import OnFailure
 from fairlane_contracts.importing import split_handler
 from fairlane_contracts.settings import load_settings
+from fairlane_contracts.tasks import TaskConfig
 from fairlane_runtime.supervisor import default_slots, private_settings, supervise
 
 
@@ -48,8 +49,10 @@ def without_grace(config: Config, tasks: dict[str, TaskConfig]) -> Config:
 
 def run_privately(plan: RunPlan, items: Items, slots: int | None, on_failure: OnFailure) -> int:
     """Return the exit status."""
+    # A pipeline's inputs are in the user's store, and its outputs must outlast the run.
+    store = load_settings().store_url if plan.config.pipelines else None
     with (
-        private_settings(plan.config_path) as settings,
+        private_settings(plan.config_path, store) as settings,
         supervise(settings, plan.config, workers=1, slots=slots or default_slots()) as supervisor,
         Client(**settings.for_client()) as client,
     ):

@@ -77,12 +77,34 @@ def asyncapi() -> None:
     print(json.dumps(producer_document(load_settings()), indent=2))
 
 
-def exit_on_sigterm() -> None:
+@app.command(hidden=True)
+def transfer(
+    direction: str, run_name: str, destination: Annotated[str, typer.Argument()] = ""
+) -> None:
+    """Copy a pipeline's inputs or outputs. The first and last Jobs of a run call this."""
+    exit_on_sigterm(status=1)
+    from fairlane_contracts.errors import UnavailableError
+    from fairlane_contracts.settings import load_settings
+    from fairlane_pipelines.transfer import download, upload
+    from fairlane_runtime.store import Store
+
+    store = Store(load_settings().store_url)
+    try:
+        if direction == "download":
+            download(store, run_name)
+        else:
+            upload(store, run_name, destination)
+    except UnavailableError as error:
+        # Unlike bad input, this is worth another attempt.
+        sys.exit(f"fairlane: {error}")
+
+
+def exit_on_sigterm(status: int = 0) -> None:
     """A container's first process ignores a signal that it has no handler for.
 
     A worker stopped while it starts would go on, take work, and be killed at the end of its grace.
     """
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(status))
 
 
 def _run(service: str, **options: Any) -> None:

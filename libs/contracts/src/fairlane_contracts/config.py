@@ -7,13 +7,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import (
-    AfterValidator,
-    ByteSize,
     Field,
-    StringConstraints,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -27,57 +24,14 @@ from fairlane_contracts.fleet import (
     PoolConfig,
     ShortName,
 )
-from fairlane_contracts.importing import is_function_path
-from fairlane_contracts.section import Positive, Section
-
-MODEL_WRAPPER = "fairlane_studies.trial:as_handler"
-
-
-def _check_handler(handler: str) -> str:
-    if not is_function_path(handler):
-        raise ValueError("must look like 'module:function'")
-    return handler
-
-
-# These go into topic names, where a dot separates the parts.
-Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,62}$")]
+from fairlane_contracts.pipeline import PipelineConfig
+from fairlane_contracts.section import Identifier, Positive, Section
+from fairlane_contracts.tasks import ModelConfig, TaskConfig
 
 
 class TierConfig(Section):
     max_items: int | None = Field(None, ge=1)
     weight: Positive = 1
-
-
-class TaskConfig(Section):
-    handler: Annotated[str, AfterValidator(_check_handler)]
-    # Is given the handler and its name, and returns the function that runs in its place.
-    wrapper: Annotated[str, AfterValidator(_check_handler)] | None = None
-    weight: Positive = 1
-    max_attempts: int = Field(3, ge=1, le=1000)
-    # The wait before the second attempt. It doubles for each one after.
-    backoff_seconds: float = Field(1, ge=0, le=86_400)
-    timeout_seconds: Positive = 600
-    fresh_process: bool = False
-    memory_limit: Annotated[ByteSize, Field(ge=1_000_000)] | None = None
-    # Stands in for the cost of an item until one has been measured.
-    seconds_per_item: Positive = 1
-    max_batch_items: int | None = Field(None, ge=1)
-    # Items started a second, and batches run at once, over the whole fleet.
-    rate: Positive | None = None
-    max_slots: int | None = Field(None, ge=1)
-
-
-class ModelConfig(TaskConfig):
-    """A forecasting model is a task with other defaults. With no handler, it is a built-in one."""
-
-    handler: Annotated[str, AfterValidator(_check_handler)] = ""
-    wrapper: Annotated[str, AfterValidator(_check_handler)] | None = MODEL_WRAPPER
-    fresh_process: bool = True
-    max_batch_items: int | None = Field(1, ge=1)
-
-    def as_task(self, name: str) -> TaskConfig:
-        handler = self.handler or f"fairlane_studies.models.{name}:forecast"
-        return TaskConfig.model_validate(self.model_dump() | {"handler": handler})
 
 
 class SchedulerConfig(Section):
@@ -158,10 +112,21 @@ class Config(Section):
             for tier_name, tier in self.tiers.items()
         ]
 
+    @property
+    def pipelines(self) -> dict[str, PipelineConfig]:
+        return {name: task.pipeline for name, task in self.tasks.items() if task.pipeline}
+
+    @property
+    def worker_lanes(self) -> list[Lane]:
+        """A pipeline's lanes have no topic and no pool, since the scheduler runs their items."""
+        return [lane for lane in self.lanes if not self.tasks[lane.task].pipeline]
+
     def lanes_matching(self, patterns: Sequence[str]) -> list[Lane]:
-        lanes = self.lanes
+        lanes = self.worker_lanes
         for pattern in patterns:
             if not any(lane.matches(pattern) for lane in lanes):
+                if any(lane.matches(pattern) for lane in self.lanes):
+                    raise InputError(f"{pattern!r} names only a pipeline, which no worker runs")
                 raise InputError(unknown_name("lane", pattern, [lane.name for lane in lanes]))
         return [lane for lane in lanes if any(map(lane.matches, patterns))]
 
@@ -176,7 +141,7 @@ class Config(Section):
         rest = [name for name, pool in self.pools.items() if pool.lanes is None]
         if len(rest) > 1:
             raise InputError(f"pools: {rest[0]!r} and {rest[1]!r} both name no lanes; only one may")
-        return {lane.name: name for name in rest for lane in self.lanes} | pools
+        return {lane.name: name for name in rest for lane in self.worker_lanes} | pools
 
     def pool_lanes(self, pool: str) -> list[Lane]:
         if pool not in self.pools:

@@ -26,5 +26,8 @@ CHUNK_BYTES = 8 * MIB
 # A batch stops early once its results reach this size, to keep its report within a message.
 REPORT_BYTES = MIB
 
+PIPELINE_INPUTS = 100_000
+PIPELINE_OUTPUTS = 100_000
+
 ERROR_MESSAGE_CHARACTERS = 2_000
 TRACEBACK_CHARACTERS = 16_000

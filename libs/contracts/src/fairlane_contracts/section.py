@@ -2,11 +2,13 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from fairlane_contracts.errors import unknown_name
 
 Positive = Annotated[float, Field(gt=0, le=1e9)]
+# These go into topic names, where a dot separates the parts.
+Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,62}$")]
 
 
 class Section(BaseModel):

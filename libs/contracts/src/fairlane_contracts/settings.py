@@ -29,6 +29,11 @@ class Settings(BaseSettings):
     token: Token | None = Field(None, repr=False)
     allow_no_token: bool = False
     log_level: LogLevel = "info"
+    # Of pipelines. With none, it is `kubernetes` in a pod and `local` elsewhere.
+    runner: Literal["local", "kubernetes"] | None = None
+    volumes: Path | None = None
+    namespace: str | None = None
+    image: str | None = None
 
     @property
     def folder(self) -> Path:
@@ -46,6 +51,10 @@ class Settings(BaseSettings):
     @property
     def store_url(self) -> str:
         return self.store or str(self._state_folder / "store")
+
+    @property
+    def volumes_folder(self) -> Path:
+        return (self.volumes or self._state_folder / "volumes").absolute()
 
     @property
     def aggregator_url(self) -> str:

@@ -48,7 +48,7 @@ class Topics:
     def lane_subscription(self, lane: Lane, config: Config) -> Subscription:
         topic = self.work(lane.name)
         # A batch that must run alone first waits for the worker's other items to finish.
-        longest_item = max(task.timeout_seconds for task in config.tasks.values())
+        longest_item = max(task.timeout_seconds for task in config.tasks.values() if task.handler)
         return Subscription(
             f"{topic.name}.worker",
             topic,
@@ -66,5 +66,5 @@ class Topics:
             self.subscription(self.progress, "scheduler"),
             self.subscription(self.progress, "aggregator"),
             self.subscription(self.completions, "scheduler"),
-            *(self.lane_subscription(lane, config) for lane in config.lanes),
+            *(self.lane_subscription(lane, config) for lane in config.worker_lanes),
         ]

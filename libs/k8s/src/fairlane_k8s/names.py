@@ -2,6 +2,7 @@
 
 from fairlane_contracts.config import Config
 
+CONTAINER = "fairlane"
 API_PORT = 8470
 MONITOR_PORT = 8471
 # A managed control plane is usually allowed to reach nodes on this port and on few others.
@@ -17,6 +18,12 @@ SHARED_SECRET = "fairlane"
 DATABASE_SECRET = "fairlane-database"
 TOKEN_SECRET = "fairlane-token"
 TOKEN_KEY = "FAIRLANE_TOKEN"
+
+# Components of pipelines: the label of runs, and the accounts of their pods and of the sweep.
+PIPELINE = "pipeline"
+STAGE = "stage"
+TRANSFER = "transfer"
+SWEEP = "sweep"
 
 
 def object_name(component: str) -> str:

@@ -1,11 +1,16 @@
-"""Payloads too big for a message: immutable files named by their content."""
+"""Payloads too big for a message, as immutable files named by their content.
+
+Beside them lie files with names of their own: the inputs and outputs of pipelines.
+"""
 
 import hashlib
 import os
 import re
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +18,10 @@ from typing import Any
 from fairlane_contracts.errors import InputError, UnavailableError, one_line
 
 LOCATION = re.compile(r"sha256/[0-9a-f]{64}")
+UNUSABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
+# Buckets allow no longer a path, and file systems no longer a part of one.
+PATH_BYTES = 1024
+NAME_BYTES = 255
 
 
 def check_location(location: str) -> None:
@@ -21,6 +30,27 @@ def check_location(location: str) -> None:
         raise InputError(
             f"the location {location[:200]!r} is not in the store; it must be sha256/<hex digest>"
         )
+
+
+def check_path(path: str) -> None:
+    """A path that passes cannot lead out of the store, or out of a folder that it is copied to."""
+    parts = path.split("/")
+    if path.startswith("/") or "://" in path or {"", ".", ".."} & set(parts):
+        raise InputError(f"{path[:200]!r} must be a path within the store, such as uploads/a.csv")
+    if UNUSABLE.search(path):
+        raise InputError(f"{path[:200]!r} has a control character, or is not valid text")
+    if len(path.encode()) > PATH_BYTES or any(len(part.encode()) > NAME_BYTES for part in parts):
+        raise InputError(
+            f"{path[:200]!r} is over {PATH_BYTES} bytes, or has a part of over {NAME_BYTES}"
+        )
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    path: str
+    size: int
+    # Differs once the file has been written again.
+    version: str
 
 
 def _location_of(content: bytes) -> str:
@@ -44,19 +74,15 @@ class Store:
 
     def put(self, content: bytes) -> str:
         location = _location_of(content)
-        self._write(self._find(location)[1], content)
+        self.write(location, content)
         return location
 
     def remember(self, key: str, content: bytes) -> None:
         """Keep a result under the SHA-256 of all that decided it. No message can name this file."""
-        self._write(self._memo_path(key), content)
+        self.write(_memo_path(key), content)
 
     def recall(self, key: str) -> bytes | None:
-        path = self._memo_path(key)
-        with self._translated(), suppress(FileNotFoundError):
-            content: bytes = self._filesystem[0].cat_file(path)
-            return content
-        return None
+        return self.read(_memo_path(key))
 
     def get(self, location: str, max_bytes: int) -> bytes:
         filesystem, path = self._find(location)
@@ -80,27 +106,80 @@ class Store:
         if size > max_bytes:
             raise InputError(f"{location} is {size:,} bytes, over the limit of {max_bytes:,}")
 
-    def _write(self, path: str, content: bytes) -> None:
-        filesystem = self._filesystem[0]
+    def read(self, path: str) -> bytes | None:
+        filesystem, whole = self._resolve(path)
+        with self._translated(), suppress(FileNotFoundError):
+            content: bytes = filesystem.cat_file(whole)
+            return content
+        return None
+
+    def write(self, path: str, content: bytes) -> None:
+        filesystem, whole = self._resolve(path)
+        self._add(
+            path,
+            len(content),
+            to_folder=lambda draft: draft.write_bytes(content),
+            to_bucket=lambda: filesystem.pipe_file(whole, content),
+        )
+
+    def upload(self, source: Path, path: str) -> None:
+        filesystem, whole = self._resolve(path)
+        self._add(
+            path,
+            source.stat().st_size,
+            to_folder=lambda draft: shutil.copyfile(source, draft),
+            to_bucket=lambda: filesystem.put_file(str(source), whole),
+        )
+
+    def download(self, path: str, target: Path) -> None:
+        filesystem, whole = self._resolve(path)
+        with self._translated():
+            filesystem.get_file(whole, str(target))
+
+    def describe(self, path: str) -> StoredFile | None:
+        filesystem, whole = self._resolve(path)
+        with self._translated():
+            try:
+                facts = filesystem.info(whole)
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+        if facts["type"] != "file":
+            raise InputError(f"{path!r} is a folder; name each of its files")
+        version = facts.get("generation") or facts.get("ETag") or facts.get("mtime")
+        return StoredFile(path, int(facts["size"]), str(version))
+
+    def remove(self, path: str) -> None:
+        filesystem, whole = self._resolve(path)
+        with self._translated(), suppress(FileNotFoundError):
+            filesystem.rm_file(whole)
+
+    def _add(
+        self,
+        path: str,
+        size: int,
+        to_folder: Callable[[Path], object],
+        to_bucket: Callable[[], object],
+    ) -> None:
+        filesystem, whole = self._resolve(path)
         with self._translated():
             if "local" in filesystem.protocol:
-                _write_durably(Path(path), content)
+                _write_durably(Path(whole), to_folder)
                 return
             try:
-                filesystem.pipe_file(path, content)
+                to_bucket()
             except OSError:
                 # Replacing an object takes the right to delete it, and this one would be the same.
-                if not filesystem.exists(path):
+                if not filesystem.exists(whole) or filesystem.size(whole) != size:
                     raise
-
-    def _memo_path(self, key: str) -> str:
-        check_location(f"sha256/{key}")
-        return f"{self._filesystem[1].rstrip('/')}/memo/{key}"
 
     def _find(self, location: str) -> tuple[Any, str]:
         check_location(location)
+        return self._resolve(location)
+
+    def _resolve(self, path: str) -> tuple[Any, str]:
+        check_path(path)
         filesystem, root = self._filesystem
-        return filesystem, f"{root.rstrip('/')}/{location}"
+        return filesystem, f"{root.rstrip('/')}/{path}"
 
     @cached_property
     def _filesystem(self) -> tuple[Any, str]:
@@ -123,14 +202,18 @@ class Store:
             raise UnavailableError(f"cannot use the store {self._url}: {cause}") from error
 
 
-def _write_durably(path: Path, content: bytes) -> None:
+def _memo_path(key: str) -> str:
+    check_location(f"sha256/{key}")
+    return f"memo/{key}"
+
+
+def _write_durably(path: Path, fill: Callable[[Path], object]) -> None:
     """fsspec neither syncs a local file nor makes it appear whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
         draft = Path(drafts, path.name)
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
+        fill(draft)
+        with draft.open("rb") as file:
             os.fsync(file.fileno())
         draft.replace(path)
     folder = os.open(path.parent, os.O_RDONLY)

@@ -81,7 +81,8 @@ class Supervisor:
     def start(self, workers: int, slots: int, worker_variables: dict[str, str]) -> None:
         # Several services cannot share one port.
         variables = self._settings.as_environment() | {"FAIRLANE_MONITOR_LISTEN": ""}
-        for _ in range(workers):
+        only_pipelines = self._config.pipelines and not self._config.worker_lanes
+        for _ in range(0 if only_pipelines else workers):
             worker = Child("worker", variables | worker_variables, self._config, slots=slots)
             self._workers.append(worker)
         for name in ("scheduler", "aggregator"):
@@ -155,6 +156,8 @@ def private_settings(config_path: Path, store: str | None = None) -> Iterator[Se
             store=store or f"{folder}/store",
             listen=address,
             api_url=f"http://{address}",
+            runner="local",
+            volumes=Path(folder, "volumes"),
         )
 
 

@@ -13,9 +13,10 @@ from typing import Any
 from pydantic_core import from_json
 
 from fairlane_contracts import limits
-from fairlane_contracts.config import MODEL_WRAPPER, Config, ModelConfig, TaskConfig
+from fairlane_contracts.config import Config
 from fairlane_contracts.errors import InputError, unknown_name
 from fairlane_contracts.importing import import_function, split_handler
+from fairlane_contracts.tasks import MODEL_WRAPPER, ModelConfig, TaskConfig
 from fairlane_contracts.values import encode_value
 
 SERIES_MODELS = ["mean", "naive", "seasonal_naive", "prophet"]

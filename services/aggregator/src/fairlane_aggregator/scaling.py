@@ -89,5 +89,5 @@ def _task_lanes(backlogs: Sequence[Backlog], config: Config) -> Iterator[LaneSta
             oldest_wait_seconds=backlog.oldest_wait_seconds,
             paused=backlog.paused,
             pool=name,
-            workers_needed=slots / pool.slots,
+            workers_needed=0 if task and task.pipeline else slots / pool.slots,
         )

@@ -36,8 +36,11 @@ def terms_of(order: OrderAccepted, config: Config) -> Terms:
         max_attempts=task.max_attempts,
         backoff_seconds=task.backoff_seconds,
         guessed_cost=task.seconds_per_item,
-        max_batch_items=1 if is_job else task.max_batch_items,
+        max_batch_items=1 if is_job or task.pipeline else task.max_batch_items,
         spelling=order.spelling,
+        is_pipeline=task.pipeline is not None,
+        received_at=order.received_at,
+        retry_of=order.retry_of,
     )
 
 

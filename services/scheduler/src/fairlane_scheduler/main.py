@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from functools import partial
 
 from fairlane_contracts.config import Config
@@ -20,6 +20,7 @@ from fairlane_contracts.events import (
 )
 from fairlane_contracts.settings import Settings
 from fairlane_contracts.topics import Topics
+from fairlane_pipelines.runner import Runner, open_runner
 from fairlane_runtime.database import Database
 from fairlane_runtime.monitor import monitored
 from fairlane_runtime.outages import despite_outages
@@ -31,6 +32,7 @@ from fairlane_runtime.transport.selection import open_transport
 from fairlane_scheduler import handlers, tables
 from fairlane_scheduler.admission import decide
 from fairlane_scheduler.order_items import OrderItems
+from fairlane_scheduler.pipelines.driver import Driver
 from fairlane_scheduler.policy.pacing import Cut
 from fairlane_scheduler.rounds import Round, Rounds
 from fairlane_scheduler.sender import Sender
@@ -45,11 +47,14 @@ FLUSH_SECONDS = 3
 async def serve(settings: Settings, config: Config, on_ready: Callable[[], None]) -> None:
     store = Store(settings.store_url)
     store.connect()
-    with closing(tables.open_database(settings)) as database:
+    with closing(tables.open_database(settings)) as database, ExitStack() as stack:
         database.prepare()
+        runner = None
+        if config.pipelines:
+            runner = stack.enter_context(closing(open_runner(settings, config)))
         async with open_transport(settings, config) as transport:
             broker = TransportBroker(transport)
-            scheduler = Scheduler(broker, Topics(settings.prefix), database, store, config)
+            scheduler = Scheduler(broker, Topics(settings.prefix), database, store, config, runner)
             async with monitored(settings.monitor_listen, broker.ping):
                 await Service(broker, on_ready).run(scheduler.lifespan)
 
@@ -62,6 +67,7 @@ class Scheduler:
         database: Database,
         store: Store,
         config: Config,
+        runner: Runner | None,
     ) -> None:
         self._broker = broker
         self._topics = topics
@@ -71,6 +77,7 @@ class Scheduler:
         self._rounds = Rounds(database, self._outbox, config)
         self._items = OrderItems(database, store)
         self._sender = Sender(self._items, self._publish_to_lane, self._on_unreadable)
+        self._driver = runner and Driver(runner, config, database, store, self._items, self._round)
         self._progress = broker.subscriber(topics.subscription(topics.progress, "scheduler"))
         self._progress(self._on_progress)
         broker.subscriber(topics.subscription(topics.orders, "scheduler"))(self._on_orders)
@@ -79,7 +86,8 @@ class Scheduler:
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:
         async with in_background(self._outbox.relay(), self._sender.run()):
-            async with in_background(self._tick(), self._beat()):
+            driving = [self._driver.run()] if self._driver else []
+            async with in_background(self._tick(), self._beat(), *driving):
                 yield
             with suppress(TimeoutError):
                 async with asyncio.timeout(FLUSH_SECONDS):
@@ -134,7 +142,11 @@ class Scheduler:
             await asyncio.sleep(ALIVE_SECONDS if is_reading else RATE_TICK_SECONDS)
 
     async def _round(self, change: Callable[[Round], None]) -> None:
-        self._sender.send(await self._rounds.run(change))
+        for one in await self._rounds.run(change):
+            if not (isinstance(one, Cut) and one.terms.is_pipeline):
+                self._sender.send(one)
+            elif self._driver:
+                self._driver.wake()
 
     async def _publish_to_lane(self, lane: str, events: Sequence[Event]) -> None:
         await self._broker.publish(events, self._topics.work(lane))

@@ -33,6 +33,22 @@ class OrderItems:
 
     async def read(self, order_id: str, positions: range) -> list[Any] | None:
         """None if the order has ended. Raises InputError if its chunk is missing or damaged."""
+        if (order := await self._open_order(order_id)) is None:
+            return None
+        if order.payload.items is not None:
+            return order.reader.items(order.payload, positions)
+        return await asyncio.to_thread(order.reader.items, order.payload, positions)
+
+    async def read_one(self, order_id: str, position: int) -> tuple[int, Any] | None:
+        """An item, after its index."""
+        if (order := await self._open_order(order_id)) is None:
+            return None
+        where = (order.payload, range(position, position + 1))
+        (index,) = await asyncio.to_thread(order.reader.indexes, *where)
+        (item,) = await asyncio.to_thread(order.reader.items, *where)
+        return index, item
+
+    async def _open_order(self, order_id: str) -> _OpenOrder | None:
         order = self._open.pop(order_id, None)
         if order is None:
             payload = await self._database.read(partial(read_payload, order_id=order_id))
@@ -43,9 +59,7 @@ class OrderItems:
         self._open[order_id] = order
         if len(self._open) > MOST_OPEN_ORDERS:
             del self._open[next(iter(self._open))]
-        if order.payload.items is not None:
-            return order.reader.items(order.payload, positions)
-        return await asyncio.to_thread(order.reader.items, order.payload, positions)
+        return order
 
     def close_idle(self) -> None:
         oldest = time.monotonic() - IDLE_SECONDS

@@ -17,7 +17,9 @@ from fairlane_contracts.events import Event, Probe
 from fairlane_runtime.database import Database
 from fairlane_runtime.outbox import Outbox
 from fairlane_scheduler.ledger import Ledger
+from fairlane_scheduler.pipelines import records
 from fairlane_scheduler.policy.pacing import Cut, top_up
+from fairlane_scheduler.policy.reports import note_start
 from fairlane_scheduler.policy.throttle import Throttle, top_up_task
 
 
@@ -65,7 +67,14 @@ class Rounds:
         ledger.catch_up(connection)
         this = Round(connection, ledger, self._config, time.time())
         change(this)
-        this.outgoing += self._top_up(ledger, this.now)
+        cuts = self._top_up(ledger, this.now)
+        this.outgoing += cuts
+        # A pipeline's batch goes to no worker. It starts here, with its record.
+        for cut in cuts:
+            if cut.terms.is_pipeline:
+                lane = ledger.lanes[cut.lane]
+                note_start(lane, lane.traffic.flights[cut.number], this.now)
+                records.add(connection, cut)
         ledger.save(connection)
         self._outbox.add(connection, this.events)
         return this.outgoing

@@ -4,7 +4,7 @@ Each lane has a queue of its own: one whose topic is missing holds up no other.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from fairlane_contracts.errors import InputError
@@ -30,12 +30,11 @@ class Sender:
         self._queues: dict[str, asyncio.Queue[Cut | Probe]] = {}
         self._new_lanes: asyncio.Queue[str] = asyncio.Queue()
 
-    def send(self, outgoing: Iterable[Cut | Probe]) -> None:
-        for one in outgoing:
-            if one.lane not in self._queues:
-                self._queues[one.lane] = asyncio.Queue()
-                self._new_lanes.put_nowait(one.lane)
-            self._queues[one.lane].put_nowait(one)
+    def send(self, one: Cut | Probe) -> None:
+        if one.lane not in self._queues:
+            self._queues[one.lane] = asyncio.Queue()
+            self._new_lanes.put_nowait(one.lane)
+        self._queues[one.lane].put_nowait(one)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:

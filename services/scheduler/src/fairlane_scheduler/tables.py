@@ -42,6 +42,20 @@ admissions = sa.Table(
     sa.Column("terms", sa.Text, nullable=False),
     sa.Column("payload", sa.Text, nullable=False),
 )
+# An item of a pipeline, from when it gets a slot until its volume has gone.
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("order_id", sa.Text, nullable=False),
+    sa.Column("revision", sa.BigInteger, nullable=False),
+    sa.Column("ticket", sa.Text, nullable=False),
+    sa.Column("state", sa.Text),
+    sa.Column("volume", sa.Text, index=True),
+    sa.Column("resume_key", sa.Text, index=True),
+    # Set once it has failed, while its volume waits for a retry.
+    sa.Column("keep_until", sa.Double, index=True),
+)
 pauses = Pauses(metadata)
 outbox = outbox_table(metadata)
 

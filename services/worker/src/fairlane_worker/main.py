@@ -34,8 +34,8 @@ class WorkerOptions:
 
 
 def select_lanes(config: Config, patterns: Sequence[str], pool: str | None = None) -> list[Lane]:
-    if not config.tasks:
-        raise InputError("the configuration names no task, so a worker has nothing to run")
+    if not config.worker_lanes:
+        raise InputError("the configuration names no handler, so a worker has nothing to run")
     lanes = config.lanes_matching(patterns or ["*"])
     if pool is None:
         return lanes

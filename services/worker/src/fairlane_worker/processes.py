@@ -13,8 +13,8 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from fairlane_contracts.config import TaskConfig
 from fairlane_contracts.errors import FairlaneError, InputError
+from fairlane_contracts.tasks import TaskConfig
 from fairlane_worker.child.wire import Job, Outcome, ZygoteNews
 from fairlane_worker.memory import MemoryGauge
 

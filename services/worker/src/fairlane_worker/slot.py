@@ -11,8 +11,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from fairlane_contracts import limits
-from fairlane_contracts.config import TaskConfig
 from fairlane_contracts.events import Batch
+from fairlane_contracts.tasks import TaskConfig
 from fairlane_worker.child.wire import DONE, Job, Outcome, is_grown
 from fairlane_worker.processes import SlotProcess, Zygote, describe_exit
 

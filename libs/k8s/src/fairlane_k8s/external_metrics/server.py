@@ -15,8 +15,9 @@ from typing import Any
 
 from fairlane import Client, FairlaneError
 from fairlane_contracts.settings import Settings
+from fairlane_k8s.api import connect
 from fairlane_k8s.external_metrics.answers import Answer, answer, failure
-from fairlane_k8s.external_metrics.trust import Trust, connect, establish
+from fairlane_k8s.external_metrics.trust import Trust, establish
 from fairlane_runtime.http_server import listen
 
 log = logging.getLogger("fairlane")

@@ -5,14 +5,13 @@ own. So it is enough to accept that certificate and no other.
 """
 
 import json
-import os
 import ssl
 import tempfile
 from base64 import b64decode, b64encode
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from kubernetes import client, config
+from kubernetes import client
 from urllib3.exceptions import HTTPError
 
 from fairlane_contracts.errors import InputError, UnavailableError, one_line
@@ -27,17 +26,6 @@ class Trust:
     context: ssl.SSLContext
     # As in Kubernetes, none means any name that the authority has signed.
     allowed_names: list[str]
-
-
-def connect() -> client.ApiClient:
-    try:
-        if "KUBERNETES_SERVICE_HOST" in os.environ:
-            config.load_incluster_config()
-        else:
-            config.load_kube_config()
-    except config.ConfigException as error:
-        raise InputError(f"cannot find a cluster: {one_line(error)}") from None
-    return client.ApiClient()
 
 
 def establish(api: client.ApiClient, namespace: str) -> Trust:

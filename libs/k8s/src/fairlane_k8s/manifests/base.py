@@ -2,6 +2,7 @@
 
 import json
 
+from fairlane_k8s.manifests import pipelines
 from fairlane_k8s.manifests.pods import Port, Program, deployment, pod_template
 from fairlane_k8s.manifests.site import Manifest, Site, short_hash
 from fairlane_k8s.manifests.workers import MONITOR, MONITORED, worker_program
@@ -32,9 +33,12 @@ AGGREGATOR = Program(
 def base(site: Site) -> dict[str, list[Manifest]]:
     """By the name of their file."""
     replicas = site.config.kubernetes.replicas
+    scheduler = pipelines.as_driver(site, SCHEDULER) if site.config.pipelines else SCHEDULER
     return {
         "provision": _provision(site),
-        "scheduler": [site.account("scheduler"), *deployment(site, SCHEDULER, replicas)],
+        # Before the scheduler, which needs the rights.
+        "pipelines": pipelines.objects(site) if site.config.pipelines else [],
+        "scheduler": [site.account("scheduler"), *deployment(site, scheduler, replicas)],
         "aggregator": [
             site.account("aggregator"),
             site.service("aggregator", API_PORT, "http"),

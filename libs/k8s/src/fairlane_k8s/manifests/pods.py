@@ -1,4 +1,4 @@
-"""Every pod is built here, so every pod meets the `restricted` Pod Security level."""
+"""Every pod is built from these parts, which meet the `restricted` Pod Security level."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fairlane_contracts.fleet import PodConfig
 from fairlane_k8s.manifests.resources import container_resources
 from fairlane_k8s.manifests.site import Manifest, Site, labels, without_empty
-from fairlane_k8s.names import object_name
+from fairlane_k8s.names import CONTAINER, object_name
 
 CONFIG_FOLDER = "/etc/fairlane"
 USER_ID = 10001
@@ -40,24 +40,11 @@ class Program:
 
 def pod_template(site: Site, program: Program, restart: str = "Always") -> Manifest:
     placement = program.placement
-    pull_secrets = site.config.kubernetes.image_pull_secrets
-    spec = {
-        "serviceAccountName": placement.service_account or object_name(program.component),
+    spec = pod_spec(placement, program.component, site.config.kubernetes.image_pull_secrets) | {
         "automountServiceAccountToken": program.calls_kubernetes,
-        # They would set FAIRLANE_ variables of their own.
-        "enableServiceLinks": False,
         "restartPolicy": restart,
         "terminationGracePeriodSeconds": program.stop_seconds,
-        "securityContext": {
-            "runAsNonRoot": True,
-            "runAsUser": USER_ID,
-            "runAsGroup": USER_ID,
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
-        "imagePullSecrets": [{"name": name} for name in pull_secrets],
-        "nodeSelector": placement.node_selector,
-        "tolerations": [one.model_dump(exclude_none=True) for one in placement.tolerations],
-        "containers": [_container(site, program)],
+        "containers": [_fairlane_container(site, program)],
         "volumes": [
             {"name": "config", "configMap": {"name": site.config_map}},
             {"name": "tmp", "emptyDir": {}},
@@ -67,35 +54,66 @@ def pod_template(site: Site, program: Program, restart: str = "Always") -> Manif
     return {"metadata": without_empty(metadata), "spec": without_empty(spec)}
 
 
-def _container(site: Site, program: Program) -> Manifest:
+def pod_spec(
+    placement: PodConfig, component: str, pull_secrets: Sequence[str], user: int = USER_ID
+) -> Manifest:
+    """All but what it runs."""
+    return {
+        "serviceAccountName": placement.service_account or object_name(component),
+        "automountServiceAccountToken": False,
+        # They would set FAIRLANE_ variables of their own.
+        "enableServiceLinks": False,
+        "securityContext": {
+            "runAsNonRoot": user != 0,
+            "runAsUser": user,
+            "runAsGroup": USER_ID,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "imagePullSecrets": [{"name": name} for name in pull_secrets],
+        "nodeSelector": placement.node_selector,
+        "tolerations": [one.model_dump(exclude_none=True) for one in placement.tolerations],
+    }
+
+
+def container(
+    image: str, command: Sequence[str], variables: dict[str, str], secrets: list[Manifest]
+) -> Manifest:
+    # Kubernetes would expand $(NAME).
+    return {
+        "name": CONTAINER,
+        "image": image,
+        "command": [word.replace("$", "$$") for word in command],
+        "envFrom": [{"secretRef": secret} for secret in secrets],
+        "env": [{"name": key, "value": text.replace("$", "$$")} for key, text in variables.items()],
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+
+
+def secret_sources(names: Sequence[str], component: str) -> list[Manifest]:
+    """A later Secret wins, so the last can give a component credentials of its own."""
+    own = {"name": object_name(component), "optional": True}
+    return [*({"name": name} for name in names), own]
+
+
+def _fairlane_container(site: Site, program: Program) -> Manifest:
     placement = program.placement
     variables = {"FAIRLANE_CONFIG": f"{CONFIG_FOLDER}/fairlane.toml", "HOME": "/tmp"}
-    variables |= program.variables | placement.env
-    secrets: list[Manifest] = [{"name": name} for name in [*program.secrets, *placement.secrets]]
-    # A later Secret wins, so this one can give a service credentials of its own.
-    secrets.append({"name": object_name(program.component), "optional": True})
-    container = {
-        "name": "fairlane",
-        "image": placement.image or site.image,
-        "command": ["fairlane", *program.arguments],
-        "envFrom": [{"secretRef": secret} for secret in secrets],
-        # Kubernetes would expand $(NAME).
-        "env": [{"name": key, "value": text.replace("$", "$$")} for key, text in variables.items()],
-        "resources": container_resources(
-            placement.resources, program.cpu, program.memory, program.component
-        ),
-        "securityContext": {
-            "allowPrivilegeEscalation": False,
-            "readOnlyRootFilesystem": True,
-            "capabilities": {"drop": ["ALL"]},
-        },
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-        "volumeMounts": [
-            {"name": "config", "mountPath": CONFIG_FOLDER, "readOnly": True},
-            {"name": "tmp", "mountPath": "/tmp"},
-        ],
-    }
-    return container | (_probes(program.port) if program.port else {})
+    made = container(
+        placement.image or site.image,
+        ["fairlane", *program.arguments],
+        variables | program.variables | placement.env,
+        secret_sources([*program.secrets, *placement.secrets], program.component),
+    )
+    made["securityContext"]["readOnlyRootFilesystem"] = True
+    made["resources"] = container_resources(
+        placement.resources, program.cpu, program.memory, program.component
+    )
+    made["volumeMounts"] = [
+        {"name": "config", "mountPath": CONFIG_FOLDER, "readOnly": True},
+        {"name": "tmp", "mountPath": "/tmp"},
+    ]
+    return made | (_probes(program.port) if program.port else {})
 
 
 def _probes(port: Port) -> Manifest:

@@ -26,8 +26,8 @@ def load_site(path: Path, namespace: str | None = None, image: str | None = None
         raise InputError(f"{path} is over {CONFIG_MAP_BYTES:,} bytes, too long for a ConfigMap")
     if not config.tasks:
         raise InputError(f"{path} names no task, so there is nothing to deploy")
-    if unserved := [lane.name for lane in config.lanes if lane.name not in config.pools_by_lane]:
-        raise InputError(f"{path}: no pool serves {unserved[0]}; a pool with no `lanes` would")
+    if unserved := [lane for lane in config.worker_lanes if lane.name not in config.pools_by_lane]:
+        raise InputError(f"{path}: no pool serves {unserved[0].name}; a pool with no `lanes` would")
     try:
         where = KubernetesConfig(
             namespace=namespace or config.kubernetes.namespace,
@@ -39,15 +39,19 @@ def load_site(path: Path, namespace: str | None = None, image: str | None = None
 
 
 def render(site: Site, autoscaler: str) -> str:
-    files = [*base(site).values(), *COMPONENTS[autoscaler](site).values()]
+    files = [*base(site).values()]
+    if site.serving_pools:
+        files += COMPONENTS[autoscaler](site).values()
     return _as_yaml(manifest for file in files for manifest in file)
 
 
 def kustomize_tree(site: Site, autoscaler: str) -> dict[str, str]:
     """Each file's text by its path. The top picks one component, of those that suit the pools."""
-    top = KUSTOMIZATION | {"resources": ["base"], "components": [f"components/{autoscaler}"]}
+    top: Manifest = KUSTOMIZATION | {"resources": ["base"]}
+    if site.serving_pools:
+        top |= {"components": [f"components/{autoscaler}"]}
     tree = {"kustomization.yaml": _as_yaml([top])} | _folder("base", KUSTOMIZATION, base(site))
-    for name, component in COMPONENTS.items():
+    for name, component in COMPONENTS.items() if site.serving_pools else ():
         try:
             tree |= _folder(f"components/{name}", COMPONENT, component(site))
         except InputError:

@@ -64,8 +64,8 @@ class Site:
         spec = {"selector": labels(component), "ports": ports}
         return self.object("v1", "Service", component, spec=spec)
 
-    def role(self, kind: str, component: str, rule: Manifest) -> Manifest:
-        return self.object(f"{RBAC_GROUP}/v1", kind, component, rules=[rule])
+    def role(self, kind: str, component: str, *rules: Manifest) -> Manifest:
+        return self.object(f"{RBAC_GROUP}/v1", kind, component, rules=list(rules))
 
     def binding(
         self, role_kind: str, role: str, component: str, accounts: list[tuple[str, str]]

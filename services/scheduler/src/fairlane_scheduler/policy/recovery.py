@@ -63,7 +63,9 @@ def recover(
         else:
             passed = len(flight.passed_by) >= PROBES_TO_PASS
             lost = passed and now - max(flight.passed_at, listening_since) > REPORT_SECONDS
-        if lost and flight.order_id in lane.orders:
+        order = lane.orders.get(flight.order_id)
+        # A pipeline's run is in the database, and cannot be lost.
+        if lost and order and not order.terms.is_pipeline:
             failed += lose(lane, flight, now)
     return failed
 

@@ -20,16 +20,16 @@ def apply_report(lane: PacedLane, report: BatchEvent, now: float) -> list[ItemsF
         return []
     match report:
         case BatchStarted():
-            _note_start(lane, flight, now)
+            note_start(lane, flight, now)
         case BatchAlive():
             flight.heard_at = now
         case BatchGivenBack(kept=0):
             return land(lane, flight, now, seconds=0, unrun=[flight.span], failures=[])
         case BatchGivenBack():
-            _note_start(lane, flight, now)
+            note_start(lane, flight, now)
             _shorten(lane, flight, report)
         case BatchFinished():
-            _note_start(lane, flight, now)
+            note_start(lane, flight, now)
             return _finish(lane, flight, report, now)
         # Brokers also redeliver what a live worker holds. For those, heartbeats decide.
         case BatchLost() if flight.waiting:
@@ -37,7 +37,7 @@ def apply_report(lane: PacedLane, report: BatchEvent, now: float) -> list[ItemsF
     return []
 
 
-def _note_start(lane: PacedLane, flight: Flight, now: float) -> None:
+def note_start(lane: PacedLane, flight: Flight, now: float) -> None:
     flight.heard_at = now
     if not flight.started:
         flight.started = True

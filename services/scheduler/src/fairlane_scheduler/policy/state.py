@@ -46,6 +46,9 @@ class Terms:
     guessed_cost: float = 1
     max_batch_items: int | None = None
     spelling: Spelling | None = None
+    is_pipeline: bool = False
+    received_at: float = 0
+    retry_of: str | None = None
 
     @property
     def total(self) -> int:

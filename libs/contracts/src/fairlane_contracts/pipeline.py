@@ -1,0 +1,103 @@
+"""The tables of fairlane.toml that describe a pipeline: its stages and its volume."""
+
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Literal, Self
+
+from pydantic import ByteSize, Field, StringConstraints, model_validator
+
+from fairlane_contracts.errors import unknown_name
+from fairlane_contracts.fleet import LabelValue, ObjectName, PodConfig, Text
+from fairlane_contracts.section import Identifier, Positive, Section
+
+GIBIBYTE = 2**30
+MOST_STAGES = 100
+ZONE_LABEL = "topology.kubernetes.io/zone"
+GPU_RESOURCE = "nvidia.com/gpu"
+
+Size = Annotated[ByteSize, Field(ge=2**20, le=2**50)]
+
+
+class VolumeConfig(Section):
+    # The volume holds the inputs, and whatever the stages write.
+    factor: float = Field(2, ge=1, le=1000)
+    min: Size = ByteSize(GIBIBYTE)
+    max: Size = ByteSize(100 * GIBIBYTE)
+    storage_class: ObjectName | None = None
+    zone: LabelValue | None = None
+    access_mode: Literal["ReadWriteOnce", "ReadWriteMany"] = "ReadWriteOnce"
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        if self.min > self.max:
+            raise ValueError(f"min is above max, which is {self.max.human_readable()}")
+        return self
+
+
+class StageConfig(PodConfig):
+    command: list[Annotated[Text, StringConstraints(pattern=r"^[^\x00]*$")]] = Field(min_length=1)
+    # What it may choose.
+    next: list[Identifier] = []
+    gpus: int = Field(0, ge=0, le=1000)
+    user: int | None = Field(None, ge=0, le=2**31 - 1)
+    # With none, the task's `max_attempts` and `timeout_seconds`.
+    max_attempts: int | None = Field(None, ge=1, le=1000)
+    deadline_seconds: Positive | None = None
+    # Shorter than a node's start and an image's pull, and every cold start fails.
+    pending_seconds: Positive | None = None
+
+    @property
+    def gpu_count(self) -> float:
+        """However they are asked for, and whoever made them."""
+        amounts = self.resources.requests | self.resources.limits
+        named = [text for name, text in amounts.items() if name.endswith("/gpu")]
+        return self.gpus or sum(int(text) for text in named if text.isdigit())
+
+
+class PipelineConfig(Section):
+    first: Identifier
+    stages: dict[Identifier, StageConfig] = Field(min_length=1, max_length=MOST_STAGES)
+    volume: VolumeConfig = VolumeConfig()
+    # From the order's admission. An item that waits holds no slot.
+    input_wait_seconds: float = Field(600, ge=0, le=1e9)
+    # A longer time pays for more idle volumes, and lets a later retry resume.
+    keep_failed_seconds: float = Field(86_400, ge=0, le=1e9)
+
+    @model_validator(mode="after")
+    def _stages_lead_on_from_the_first(self) -> Self:
+        graph = {name: stage.next for name, stage in self.stages.items()}
+        for name in [self.first, *(name for names in graph.values() for name in names)]:
+            if name not in graph:
+                raise ValueError(unknown_name("stage", name, graph))
+        try:
+            TopologicalSorter(graph).prepare()
+        except CycleError as error:
+            circle = " to ".join(reversed(error.args[1]))
+            raise ValueError(f"`next` leads in a circle, from {circle}") from None
+        if unused := sorted(set(graph) - self.after(self.first) - {self.first}):
+            raise ValueError(f"no stage's `next` leads to {unused[0]!r}, so it would never run")
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_zone(self) -> Self:
+        if len(zones := self._zones) > 1:
+            raise ValueError(f"the volume cannot be in both {zones[0]!r} and {zones[1]!r}")
+        return self
+
+    @property
+    def zone(self) -> str | None:
+        """Where every Job must run, since the first of them fixes where the volume is."""
+        return next(iter(self._zones), None)
+
+    def after(self, stage: str) -> set[str]:
+        """The stages that this one can lead to."""
+        found: set[str] = set()
+        ahead = set(self.stages[stage].next)
+        while ahead:
+            found |= ahead
+            ahead = {later for name in ahead for later in self.stages[name].next} - found
+        return found
+
+    @property
+    def _zones(self) -> list[str]:
+        named = [stage.node_selector.get(ZONE_LABEL) for stage in self.stages.values()]
+        return sorted({zone for zone in [self.volume.zone, *named] if zone})

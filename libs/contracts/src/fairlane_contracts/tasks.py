@@ -1,0 +1,75 @@
+"""The tables of fairlane.toml that describe a task."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, ByteSize, Field, model_validator
+
+from fairlane_contracts.importing import is_function_path
+from fairlane_contracts.pipeline import PipelineConfig
+from fairlane_contracts.section import Positive, Section
+
+MODEL_WRAPPER = "fairlane_studies.trial:as_handler"
+# Each run takes a volume and perhaps a GPU node, so their number always has a limit.
+PIPELINE_DEFAULTS = {"max_slots": 10, "timeout_seconds": 6 * 3600, "seconds_per_item": 60}
+FOR_HANDLERS = ("handler", "wrapper", "fresh_process", "memory_limit", "max_batch_items")
+
+
+def _check_function(path: str) -> str:
+    if path and not is_function_path(path):
+        raise ValueError("must look like 'module:function'")
+    return path
+
+
+FunctionPath = Annotated[str, AfterValidator(_check_function)]
+
+
+class TaskConfig(Section):
+    handler: FunctionPath = ""
+    pipeline: PipelineConfig | None = None
+    # Is given the handler and its name, and returns the function that runs in its place.
+    wrapper: FunctionPath | None = None
+    weight: Positive = 1
+    max_attempts: int = Field(3, ge=1, le=1000)
+    # The wait before the second attempt. It doubles for each one after.
+    backoff_seconds: float = Field(1, ge=0, le=86_400)
+    timeout_seconds: Positive = 600
+    fresh_process: bool = False
+    memory_limit: Annotated[ByteSize, Field(ge=1_000_000)] | None = None
+    # Stands in for the cost of an item until one has been measured.
+    seconds_per_item: Positive = 1
+    max_batch_items: int | None = Field(None, ge=1)
+    # Items started a second, and batches run at once, over the whole fleet.
+    rate: Positive | None = None
+    max_slots: int | None = Field(None, ge=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _add_pipeline_defaults(cls, values: Any) -> Any:
+        is_pipeline = isinstance(values, dict) and values.get("pipeline")
+        return PIPELINE_DEFAULTS | values if is_pipeline else values
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if not self.pipeline and not self.handler:
+            raise ValueError("needs a `handler`, or a `pipeline`")
+        if self.pipeline and (given := [key for key in FOR_HANDLERS if getattr(self, key)]):
+            raise ValueError(f"a pipeline runs its stages, and takes no `{given[0]}`")
+        return self
+
+
+class ModelConfig(TaskConfig):
+    """A forecasting model is a task with other defaults. With no handler, it is a built-in one."""
+
+    wrapper: FunctionPath | None = MODEL_WRAPPER
+    fresh_process: bool = True
+    max_batch_items: int | None = Field(1, ge=1)
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if self.pipeline:
+            raise ValueError("a model takes no `pipeline`")
+        return self
+
+    def as_task(self, name: str) -> TaskConfig:
+        handler = self.handler or f"fairlane_studies.models.{name}:forecast"
+        return TaskConfig.model_validate(self.model_dump() | {"handler": handler})

@@ -1,0 +1,101 @@
+"""Calls the API server with plain JSON. The client's typed models take over a second to import."""
+
+import json
+import os
+from http import HTTPStatus
+from typing import Any
+
+from kubernetes import client, config
+from urllib3.exceptions import HTTPError
+
+from fairlane_contracts.errors import FairlaneError, InputError, UnavailableError, one_line
+
+CALL_SECONDS = 10
+PAGE_OBJECTS = 500
+# A token is replaced, and a busy server asks for patience.
+PASSING = (HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+
+
+class RefusedError(FairlaneError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def connect() -> client.ApiClient:
+    try:
+        if "KUBERNETES_SERVICE_HOST" in os.environ:
+            config.load_incluster_config()
+        else:
+            config.load_kube_config(os.environ.get("KUBECONFIG") or None)
+    except config.ConfigException as error:
+        raise InputError(f"cannot find a cluster: {one_line(error)}") from None
+    return client.ApiClient()
+
+
+class Collection:
+    """The objects of one kind in a namespace. Calls block, and may raise either error."""
+
+    def __init__(self, api: client.ApiClient, namespace: str, group: str, plural: str) -> None:
+        self._api = api
+        self._path = f"/{group}/namespaces/{namespace}/{plural}"
+
+    def list(self, **selectors: str) -> list[dict[str, Any]]:
+        found = []
+        query = {"limit": str(PAGE_OBJECTS), **selectors}
+        while True:
+            page = self._call("GET", self._path, query=query)
+            found += page["items"]
+            if not (more := page["metadata"].get("continue")):
+                return found
+            query["continue"] = more
+
+    def create(self, manifest: dict[str, Any]) -> None:
+        """One that exists already is adopted."""
+        self._call("POST", self._path, manifest, harmless=(HTTPStatus.CONFLICT,))
+
+    def patch(self, name: str, change: dict[str, Any]) -> bool:
+        """Return False if it has gone, or has another `resourceVersion` than the change names."""
+        harmless = (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)
+        return bool(self._call("PATCH", f"{self._path}/{name}", change, harmless=harmless))
+
+    def delete(self, name: str, **preconditions: str) -> bool:
+        """With what it owns. Return False if it has gone, or does not meet the preconditions."""
+        options = {"propagationPolicy": "Background", "preconditions": preconditions}
+        harmless = (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)
+        return bool(self._call("DELETE", f"{self._path}/{name}", options, harmless=harmless))
+
+    def _call(
+        self,
+        method: str,
+        path: str,
+        body: dict[str, Any] | None = None,
+        query: dict[str, str] | None = None,
+        harmless: tuple[int, ...] = (),
+    ) -> Any:
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        request = self._api.param_serialize(
+            method,
+            path,
+            query_params=list((query or {}).items()),
+            header_params={"Accept": "application/json", "Content-Type": kind},
+            body=body,
+            auth_settings=["BearerToken"],
+        )
+        try:
+            response: Any = self._api.call_api(*request, _request_timeout=CALL_SECONDS)
+            content = response.read()
+        except (HTTPError, client.ApiException) as error:
+            raise UnavailableError(f"cannot reach the cluster: {one_line(error)}") from None
+        if response.status in harmless:
+            return None
+        try:
+            answer = json.loads(content)
+        except ValueError:
+            raise UnavailableError(f"the cluster answered {response.status}, in no JSON") from None
+        if response.status < HTTPStatus.MULTIPLE_CHOICES:
+            return answer
+        message = f"the cluster answered {response.status}: {answer.get('message')}"
+        if response.status in PASSING or response.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            raise UnavailableError(message)
+        raise RefusedError(response.status, message)

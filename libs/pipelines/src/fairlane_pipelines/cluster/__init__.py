@@ -1,0 +1,1 @@
+"""The runner whose volumes are claims, and whose steps are Jobs."""

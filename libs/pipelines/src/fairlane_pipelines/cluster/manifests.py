@@ -1,0 +1,130 @@
+"""A run's claim and its Jobs. All that they run comes from the configuration."""
+
+import math
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import PurePosixPath
+
+from fairlane_contracts.fleet import KubernetesConfig
+from fairlane_contracts.pipeline import ZONE_LABEL
+from fairlane_k8s.manifests.pods import USER_ID, container, pod_spec, secret_sources
+from fairlane_k8s.manifests.resources import container_resources, stage_resources
+from fairlane_k8s.manifests.site import Manifest, without_empty
+from fairlane_k8s.names import SHARED_SECRET, STAGE, TRANSFER
+from fairlane_pipelines.cluster.marks import KEEP_UNTIL, VOLUME_LABEL, labels_for
+from fairlane_pipelines.layout import FINAL_STATUS, stage_variables
+from fairlane_pipelines.policy.run import Run, describe, is_transfer
+from fairlane_pipelines.policy.steps import is_on_one_node
+
+MOUNT = PurePosixPath("/volume")
+# The kubelet copies this file into the pod's status, so a stage needs nothing of Fairlane.
+RESULT = PurePosixPath("/dev/termination-log")
+UNDISTURBED = {
+    "karpenter.sh/do-not-disrupt": "true",
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+}
+# A node that is taken away is not the stage's fault.
+DISRUPTION = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
+FINAL = {"action": "FailJob", "onExitCodes": {"operator": "In", "values": [FINAL_STATUS]}}
+
+
+def keep_annotation(until: float) -> dict[str, str]:
+    return {KEEP_UNTIL: datetime.fromtimestamp(math.ceil(until), UTC).isoformat()}
+
+
+def claim(run: Run, keep_until: float) -> Manifest:
+    volume = run.pipeline.volume
+    spec = {
+        "accessModes": [volume.access_mode],
+        "storageClassName": volume.storage_class,
+        "resources": {"requests": {"storage": _quantity(run.volume_bytes)}},
+    }
+    metadata = {"name": run.volume, **_marks(run, keep_annotation(keep_until))}
+    kind = {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
+    return {**kind, "metadata": metadata, "spec": without_empty(spec)}
+
+
+def job(run: Run, step: str, beside: Sequence[str], site: KubernetesConfig) -> Manifest:
+    marks = _marks(run, {"fairlane/step": step})
+    annotations = UNDISTURBED | run.stage(step).annotations | marks["annotations"]
+    spec = {
+        "backoffLimit": run.attempts(step) - 1,
+        "podFailurePolicy": {"rules": [DISRUPTION, FINAL] if is_transfer(step) else [DISRUPTION]},
+        "template": {
+            "metadata": marks | {"annotations": annotations},
+            "spec": _pod(run, step, beside, site),
+        },
+    }
+    metadata = {"name": run.job_name(step), **marks}
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}
+
+
+def _pod(run: Run, step: str, beside: Sequence[str], site: KubernetesConfig) -> Manifest:
+    stage = run.stage(step)
+    # To follow another stage to its node, it must bear that node's taints.
+    tolerations = [one for name in (step, *beside) for one in run.stage(name).tolerations]
+    zone = {ZONE_LABEL: run.pipeline.zone} if run.pipeline.zone else {}
+    placement = stage.model_copy(
+        update={
+            "tolerations": list(dict.fromkeys(tolerations)),
+            "node_selector": stage.node_selector | zone,
+        }
+    )
+    spec = pod_spec(
+        placement,
+        TRANSFER if is_transfer(step) else STAGE,
+        site.image_pull_secrets,
+        USER_ID if stage.user is None else stage.user,
+    )
+    spec["securityContext"] |= {"fsGroup": USER_ID, "fsGroupChangePolicy": "OnRootMismatch"}
+    spec |= {
+        "restartPolicy": "Never",
+        "activeDeadlineSeconds": math.ceil(run.deadline_seconds(step)),
+        "containers": [_container(run, step, site.image)],
+        "volumes": [
+            {"name": "volume", "persistentVolumeClaim": {"claimName": run.volume}},
+            # A runtime gives 64 MB, too little for the data loaders of most ML libraries.
+            {"name": "shared-memory", "emptyDir": {"medium": "Memory"}},
+        ],
+    }
+    if is_on_one_node(run):
+        # A pod that finds no other running may go to any node.
+        together = {
+            "labelSelector": {"matchLabels": {VOLUME_LABEL: run.volume}},
+            "topologyKey": "kubernetes.io/hostname",
+        }
+        required = {"requiredDuringSchedulingIgnoredDuringExecution": [together]}
+        spec["affinity"] = {"podAffinity": required}
+    return without_empty(spec)
+
+
+def _container(run: Run, step: str, own_image: str) -> Manifest:
+    stage = run.stage(step)
+    variables = {"HOME": "/tmp"} | stage.env | stage_variables(MOUNT, RESULT)
+    if is_transfer(step):
+        secrets = secret_sources([SHARED_SECRET], TRANSFER)
+        made = container(own_image, ["fairlane", *stage.command], variables, secrets)
+        made["resources"] = container_resources(stage.resources, "500m", "1Gi", step)
+    else:
+        secrets = [{"name": name} for name in stage.secrets]
+        made = container(stage.image or own_image, stage.command, variables, secrets)
+        made["resources"] = stage_resources(stage, describe(step))
+    made["terminationMessagePath"] = str(RESULT)
+    made["volumeMounts"] = [
+        {"name": "volume", "mountPath": str(MOUNT)},
+        {"name": "shared-memory", "mountPath": "/dev/shm"},
+    ]
+    return without_empty(made)
+
+
+def _marks(run: Run, more: dict[str, str]) -> Manifest:
+    # An order's id may hold what a label cannot.
+    whose = {"fairlane/order": run.order_id, "fairlane/index": str(run.index)}
+    return {
+        "labels": labels_for(run.volume) | {"fairlane/task": run.task.rstrip("_-")},
+        "annotations": whose | more,
+    }
+
+
+def _quantity(size: int) -> str:
+    return f"{size // 2**20}Mi" if size % 2**20 == 0 else str(size)

@@ -1,0 +1,104 @@
+"""Makes, lists and removes claims and Jobs, with no more rights than the rendered Role gives."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from http import HTTPStatus
+
+from fairlane_contracts.errors import InputError, UnavailableError
+from fairlane_contracts.fleet import KubernetesConfig
+from fairlane_k8s.api import Collection, RefusedError, connect
+from fairlane_k8s.manifests.site import Manifest
+from fairlane_pipelines.cluster import manifests
+from fairlane_pipelines.cluster.marks import OURS, volume_of
+from fairlane_pipelines.cluster.states import job_state, volume_state
+from fairlane_pipelines.policy.run import Run
+from fairlane_pipelines.policy.sight import Sight, Volume
+from fairlane_pipelines.runner import CannotCreateError
+
+INVALID = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+class ClusterRunner:
+    look_seconds = 1.0
+
+    def __init__(self, site: KubernetesConfig) -> None:
+        self._site = site
+        api = connect()
+        self._jobs = Collection(api, site.namespace, "apis/batch/v1", "jobs")
+        self._pods = Collection(api, site.namespace, "api/v1", "pods")
+        self._claims = Collection(api, site.namespace, "api/v1", "persistentvolumeclaims")
+        self._events = Collection(api, site.namespace, "api/v1", "events")
+
+    def look(self) -> dict[str, Sight]:
+        sights: defaultdict[str, Sight] = defaultdict(Sight)
+        owned = defaultdict(list)
+        with _as_outage():
+            # In this order, a Job that is seen has its pod's end and its claim seen too.
+            jobs = self._jobs.list(labelSelector=OURS)
+            for pod in self._pods.list(labelSelector=OURS):
+                sights[volume_of(pod)].pods += 1
+                for owner in pod["metadata"].get("ownerReferences", []):
+                    owned[owner["uid"]].append(pod)
+            for claim in self._claims.list(labelSelector=OURS):
+                sights[claim["metadata"]["name"]].volume = volume_state(claim)
+            for job in jobs:
+                pods = owned[job["metadata"]["uid"]]
+                state = job_state(job, pods, partial(self._warnings, job))
+                sights[volume_of(job)].jobs[job["metadata"]["name"]] = state
+        return dict(sights)
+
+    def make_volume(self, run: Run, keep_until: float) -> None:
+        with _as_refusal():
+            self._claims.create(manifests.claim(run, keep_until))
+
+    def keep(self, name: str, volume: Volume, until: float) -> bool:
+        metadata = {
+            "resourceVersion": volume.version,
+            "annotations": manifests.keep_annotation(until),
+        }
+        with _as_outage():
+            return self._claims.patch(name, {"metadata": metadata})
+
+    def start(self, run: Run, step: str, beside: Sequence[str]) -> None:
+        with _as_refusal():
+            self._jobs.create(manifests.job(run, step, beside, self._site))
+
+    def stop(self, volume: str, job: str) -> None:
+        with _as_outage():
+            self._jobs.delete(job)
+
+    def remove(self, volume: str, sight: Sight) -> None:
+        # Even a pod that has ended blocks the deletion of its claim.
+        for job in sight.jobs:
+            self.stop(volume, job)
+        if sight.volume and not sight.volume.is_leaving:
+            with _as_outage():
+                self._claims.delete(volume)
+
+    def close(self) -> None:
+        """Jobs go on, for the next scheduler to adopt."""
+
+    def _warnings(self, job: Manifest) -> list[Manifest]:
+        selector = f"involvedObject.uid={job['metadata']['uid']},type=Warning"
+        return self._events.list(fieldSelector=selector)
+
+
+@contextmanager
+def _as_refusal() -> Iterator[None]:
+    try:
+        yield
+    except RefusedError as error:
+        raise CannotCreateError(str(error), final=error.status in INVALID) from None
+    except InputError as error:
+        raise CannotCreateError(str(error), final=True) from None
+
+
+@contextmanager
+def _as_outage() -> Iterator[None]:
+    """A right that is missing is the installation's fault, and no item's."""
+    try:
+        yield
+    except RefusedError as error:
+        raise UnavailableError(f"{error}; apply what `fairlane k8s render` gives") from None

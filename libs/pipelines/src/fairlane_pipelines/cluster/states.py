@@ -1,0 +1,82 @@
+"""Reads the state of a claim or a Job from what the API server says of it."""
+
+import math
+from collections.abc import Callable
+from datetime import datetime
+
+from fairlane_k8s.manifests.site import Manifest
+from fairlane_k8s.names import CONTAINER
+from fairlane_pipelines.cluster.marks import KEEP_UNTIL
+from fairlane_pipelines.policy.sight import Failed, JobState, Running, Succeeded, Volume, Waiting
+
+
+def volume_state(claim: Manifest) -> Volume:
+    metadata = claim["metadata"]
+    try:
+        keep_until = datetime.fromisoformat(metadata["annotations"][KEEP_UNTIL]).timestamp()
+    except (KeyError, ValueError):
+        # Someone wants it kept.
+        keep_until = math.inf
+    return Volume(keep_until, metadata["resourceVersion"], "deletionTimestamp" in metadata)
+
+
+def job_state(
+    job: Manifest, pods: list[Manifest], warnings: Callable[[], list[Manifest]]
+) -> JobState:
+    status = job.get("status", {})
+    ends = {one["type"]: one for one in status.get("conditions", []) if one["status"] == "True"}
+    by_phase = {pod["status"]["phase"]: pod for pod in sorted(pods, key=created_at)}
+    if "Complete" in ends:
+        pod = by_phase.get("Succeeded")
+        return Succeeded(_container_state(pod, "terminated").get("message", "") if pod else None)
+    if "Failed" in ends:
+        return _failure(by_phase.get("Failed"), ends["Failed"], status.get("failed", 1))
+    if pod := by_phase.get("Pending"):
+        # Timestamps are cut to the second.
+        return Waiting(_why_pending(pod), created_at(pod) + 1)
+    is_ending = "Succeeded" in by_phase or {"SuccessCriteriaMet", "FailureTarget"} & set(ends)
+    if is_ending or set(by_phase) - {"Failed"}:
+        return Running()
+    # As under a full quota, or with no such ServiceAccount.
+    warning = max(warnings(), key=created_at, default=None)
+    if warning and all(created_at(pod) < created_at(warning) for pod in pods):
+        return Waiting(warning["message"], created_at(warning) + 1)
+    # It is between two attempts, or has yet to make its first.
+    return Running() if status.get("failed") else Waiting("it has no pod", created_at(job) + 1)
+
+
+def created_at(manifest: Manifest) -> float:
+    return datetime.fromisoformat(manifest["metadata"]["creationTimestamp"]).timestamp()
+
+
+def _failure(pod: Manifest | None, condition: Manifest, attempts: int) -> Failed:
+    if pod is None:
+        return Failed(f"failed: {condition.get('message')}", attempts)
+    ended = _container_state(pod, "terminated")
+    if pod["status"].get("reason") == "DeadlineExceeded":
+        cause = f"ran past its deadline of {pod['spec']['activeDeadlineSeconds']} s"
+    elif "exitCode" in ended:
+        reason = "" if ended.get("reason", "Error") == "Error" else f" ({ended['reason']})"
+        cause = f"exited with status {ended['exitCode']}{reason}"
+    else:
+        cause = f"failed: {pod['status'].get('message') or pod['status'].get('reason')}"
+    return Failed(cause, attempts, ended.get("message", ""))
+
+
+def _why_pending(pod: Manifest) -> str:
+    if waiting := _container_state(pod, "waiting"):
+        return ": ".join(waiting[key] for key in ("reason", "message") if waiting.get(key))
+    for condition in pod["status"].get("conditions", []):
+        if condition["type"] == "PodScheduled" and condition["status"] == "False":
+            return str(condition.get("message") or condition.get("reason"))
+    if node := pod["spec"].get("nodeName"):
+        return f"the node {node} has not started it"
+    return "it has no node, or its volume has not been provisioned"
+
+
+def _container_state(pod: Manifest, state: str) -> Manifest:
+    # A service mesh may have added a container of its own.
+    statuses = pod["status"].get("containerStatuses", [])
+    ours = [one for one in statuses if one["name"] == CONTAINER]
+    found: Manifest = ours[0].get("state", {}).get(state, {}) if ours else {}
+    return found

@@ -1,0 +1,33 @@
+"""Removes what no scheduler has: claims past their time, and Jobs whose claim has gone.
+
+It needs no database. A scheduler keeps moving the time of a live run's claim ahead.
+"""
+
+from collections.abc import Iterator
+
+from fairlane_k8s.api import Collection, connect
+from fairlane_pipelines.cluster.marks import OURS, volume_of
+from fairlane_pipelines.cluster.states import volume_state
+
+
+def sweep(namespace: str, now: float) -> Iterator[str]:
+    """Yield each object as it is removed."""
+    api = connect()
+    jobs = Collection(api, namespace, "apis/batch/v1", "jobs")
+    claims = Collection(api, namespace, "api/v1", "persistentvolumeclaims")
+    # A claim is made before its Jobs, so that of a Job listed here is listed next.
+    all_jobs = jobs.list(labelSelector=OURS)
+    kept = set()
+    for claim in claims.list(labelSelector=OURS):
+        name, volume = claim["metadata"]["name"], volume_state(claim)
+        if volume.is_leaving:
+            continue
+        # A retry that has just taken the claim has changed its version.
+        if volume.keep_until < now and claims.delete(name, resourceVersion=volume.version):
+            yield f"persistentvolumeclaim/{name}"
+        else:
+            kept.add(name)
+    for job in all_jobs:
+        name = job["metadata"]["name"]
+        if volume_of(job) not in kept and jobs.delete(name, uid=job["metadata"]["uid"]):
+            yield f"job/{name}"

@@ -1,0 +1,30 @@
+"""What a run that is over gives its item, and what it leaves in the store."""
+
+import json
+import logging
+
+from fairlane_contracts.errors import UnavailableError
+from fairlane_contracts.events import ItemError
+from fairlane_pipelines.layout import inputs_list, outputs_list
+from fairlane_pipelines.policy.progress import item_error
+from fairlane_pipelines.policy.run import Run
+from fairlane_runtime.store import Store
+
+log = logging.getLogger("fairlane")
+
+
+def outcome_of(run: Run, store: Store) -> dict[str, list[str]] | ItemError:
+    if run.failure:
+        return run.failure
+    if (listed := store.read(outputs_list(run.name))) is None:
+        return item_error("OutputsMissing", "the list of its outputs is not in the store")
+    stages = [stage for stage in run.pipeline.stages if stage in run.done]
+    return {"stages": stages, "outputs": json.loads(listed)}
+
+
+def remove_lists(run: Run, store: Store) -> None:
+    try:
+        for path in (inputs_list(run.name), outputs_list(run.name)):
+            store.remove(path)
+    except UnavailableError as error:
+        log.warning("leaving a run's list of files in the store: %s", error)

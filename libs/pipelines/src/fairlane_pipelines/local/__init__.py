@@ -1,0 +1,1 @@
+"""The runner whose volumes are folders, and whose steps are processes."""

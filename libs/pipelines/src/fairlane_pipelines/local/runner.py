@@ -1,0 +1,141 @@
+"""Runs the same definition with no cluster. Images, placement, resources and Secrets do not apply.
+
+A volume is a folder that holds `data`, which the stages see, and a folder for each Job.
+"""
+
+import fcntl
+import json
+import math
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from fairlane_contracts import limits
+from fairlane_contracts.settings import Settings
+from fairlane_pipelines.layout import FINAL_STATUS, RESULT_BYTES, stage_variables
+from fairlane_pipelines.local import job
+from fairlane_pipelines.policy.run import Run, is_transfer
+from fairlane_pipelines.policy.sight import Failed, JobState, Running, Sight, Succeeded, Volume
+from fairlane_pipelines.runner import CannotCreateError
+
+
+class LocalRunner:
+    look_seconds = 0.1
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._root = settings.volumes_folder
+        self._children: list[subprocess.Popen[bytes]] = []
+
+    def look(self) -> dict[str, Sight]:
+        for child in [child for child in self._children if child.poll() is not None]:
+            self._children.remove(child)
+        sights = {}
+        for volume in self._root.glob("fairlane-*"):
+            with suppress(FileNotFoundError):
+                states = {folder.name: _state(folder) for folder in volume.glob("fairlane-*")}
+                jobs = {name: state for name, state in states.items() if state}
+                # There is no sweep here: the scheduler removes each volume when its time is up.
+                sights[volume.name] = Sight(Volume(keep_until=math.inf), jobs)
+        return sights
+
+    def make_volume(self, run: Run, keep_until: float) -> None:
+        try:
+            (self._root / run.volume).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise CannotCreateError(f"cannot make a volume: {error}", final=True) from None
+
+    def keep(self, name: str, volume: Volume, until: float) -> bool:
+        return True
+
+    def start(self, run: Run, step: str, beside: Sequence[str]) -> None:
+        folder = self._root / run.volume / run.job_name(step)
+        try:
+            for made in (folder, folder.with_name("data")):
+                made.mkdir(exist_ok=True)
+            with (folder / job.LOCK).open("ab") as lock:
+                if _take(lock, fcntl.LOCK_EX) and not (folder / job.END).exists():
+                    self._spawn(run, step, folder, lock)
+        except OSError as error:
+            raise CannotCreateError(f"cannot start a process: {error}", final=False) from None
+
+    def stop(self, volume: str, job_name: str, /) -> None:
+        (self._root / volume / job_name / job.ORDERS).unlink(missing_ok=True)
+
+    def remove(self, volume: str, sight: Sight) -> None:
+        for name in sight.jobs:
+            self.stop(volume, name)
+        if Running() not in sight.jobs.values():
+            shutil.rmtree(self._root / volume, ignore_errors=True)
+
+    def close(self) -> None:
+        """Stages that were cut off run again after the next start."""
+        for child in self._children:
+            child.terminate()
+        for child in self._children:
+            child.wait()
+
+    def _spawn(self, run: Run, step: str, folder: Path, lock: IO[bytes]) -> None:
+        stage = run.stage(step)
+        # The services' own settings hold credentials.
+        variables = {key: text for key, text in os.environ.items() if "FAIRLANE_" not in key}
+        # So that `python` is the one that Fairlane runs in, activated or not.
+        paths = [str(Path(sys.executable).parent), variables.get("PATH", os.defpath)]
+        variables["PATH"] = os.pathsep.join(paths)
+        variables |= stage.env | stage_variables(folder.with_name("data"), folder / job.RESULT)
+        command = stage.command
+        if is_transfer(step):
+            command = [sys.executable, "-P", "-m", "fairlane_cli", *command]
+            variables["FAIRLANE_STORE"] = self._settings.store_url
+        orders = {
+            "command": command,
+            "attempts": run.attempts(step),
+            "deadline_seconds": run.deadline_seconds(step),
+            "final_status": FINAL_STATUS if is_transfer(step) else None,
+        }
+        (folder / job.ORDERS).write_text(json.dumps(orders))
+        child = subprocess.Popen(
+            [sys.executable, "-I", "-S", job.__file__, str(folder)],
+            # The store may be a relative path.
+            cwd=None if is_transfer(step) else self._settings.folder,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[lock.fileno()],
+            start_new_session=True,
+        )
+        self._children.append(child)
+
+
+def _state(folder: Path) -> JobState | None:
+    """None if it never ran, or was cut off."""
+    with (folder / job.LOCK).open("ab") as lock:
+        if not _take(lock, fcntl.LOCK_SH):
+            return Running()
+    if not (folder / job.END).exists():
+        return None
+    end = json.loads((folder / job.END).read_bytes())
+    if end["cause"] is None:
+        return Succeeded(_tail(folder / job.RESULT, RESULT_BYTES))
+    log = _tail(folder / job.LOG, limits.TRACEBACK_CHARACTERS)
+    return Failed(end["cause"], end["attempts"], log)
+
+
+def _take(lock: IO[bytes], kind: int) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(lock, kind | fcntl.LOCK_NB)
+        return True
+    return False
+
+
+def _tail(path: Path, size: int) -> str:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        file.seek(max(path.stat().st_size - size, 0))
+        return file.read(size).decode(errors="replace")
+    return ""

@@ -1,0 +1,78 @@
+"""Turns an item into a run, once its inputs are all there."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fairlane_contracts.errors import InputError
+from fairlane_contracts.events import ItemError
+from fairlane_contracts.tasks import TaskConfig
+from fairlane_pipelines.inputs import find_inputs
+from fairlane_pipelines.layout import inputs_list
+from fairlane_pipelines.policy.progress import item_error, volume_name
+from fairlane_pipelines.policy.run import Run, digest_of
+from fairlane_pipelines.policy.sizing import volume_bytes
+from fairlane_runtime.store import Store
+
+SOONEST_LOOK_SECONDS = 0.5
+LATEST_LOOK_SECONDS = 15
+NAMES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    task: str
+    tenant: str
+    order_id: str
+    retry_of: str | None
+    received_at: float
+
+
+@dataclass(frozen=True)
+class NotYet:
+    look_again_at: float
+
+
+def open_run(
+    request: Request, index: int, item: Any, task: TaskConfig | None, store: Store, now: float
+) -> Run | NotYet | ItemError:
+    if task is None or (pipeline := task.pipeline) is None:
+        return item_error("UnknownPipeline", f"{request.task!r} is no longer a pipeline")
+    try:
+        inputs = find_inputs(item, store)
+    except InputError as error:
+        return item_error("InvalidItem", str(error))
+    try:
+        size = volume_bytes([file.size for file in inputs.files], pipeline.volume)
+    except InputError as error:
+        return item_error("InputsTooLarge", str(error))
+    if inputs.missing:
+        return _wait_for(inputs.missing, request.received_at, pipeline.input_wait_seconds, now)
+    listed = inputs.model_dump_json()
+    store.write(inputs_list(request.name), listed.encode())
+    # A retry starts over if a file or the volume's settings have been mended.
+    same_work = (request.task, request.tenant, request.retry_of or request.order_id, index, listed)
+    same_volume = (size, pipeline.zone, pipeline.volume.storage_class, pipeline.volume.access_mode)
+    return Run(
+        name=request.name,
+        order_id=request.order_id,
+        index=index,
+        task=request.task,
+        pipeline=pipeline,
+        max_attempts=task.max_attempts,
+        timeout_seconds=task.timeout_seconds,
+        resume_key=digest_of(*same_work, *same_volume),
+        volume=volume_name(request.name),
+        volume_bytes=size,
+        started_at=now,
+    )
+
+
+def _wait_for(missing: list[str], since: float, seconds: float, now: float) -> NotYet | ItemError:
+    if now < since + seconds:
+        pause = min(max((now - since) / 10, SOONEST_LOOK_SECONDS), LATEST_LOOK_SECONDS)
+        return NotYet(min(now + pause, since + seconds))
+    names = ", ".join(missing[:NAMES_SHOWN])
+    if len(missing) > NAMES_SHOWN:
+        names += f" and {len(missing) - NAMES_SHOWN:,} more"
+    return item_error("InputsMissing", f"not in the store after {seconds:g} s: {names}")

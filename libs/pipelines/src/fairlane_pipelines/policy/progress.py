@@ -1,0 +1,99 @@
+"""Brings a run's record up to date with what is seen of it."""
+
+from fairlane_contracts import limits
+from fairlane_contracts.errors import InputError
+from fairlane_contracts.events import ItemError
+from fairlane_pipelines.policy.run import DOWNLOAD, UPLOAD, Run, describe, digest_of
+from fairlane_pipelines.policy.sight import Failed, JobState, Sight, Succeeded, Waiting
+from fairlane_pipelines.policy.steps import (
+    chosen_stages,
+    due_jobs,
+    due_steps,
+    is_on_one_node,
+    running_steps,
+)
+
+MOST_VOLUMES_LOST = 3
+
+
+def note_progress(run: Run, sight: Sight, now: float) -> Run:
+    # A stage that cannot share the node of a running one waits for it, and that is no fault.
+    is_queued = is_on_one_node(run) and bool(running_steps(run, sight))
+    for step, job in due_jobs(run, sight).items():
+        if job is None and run.refusal:
+            job = Waiting(run.refusal.reason, run.refusal.since)
+        if job and not (is_queued and isinstance(job, Waiting)):
+            run = _note_job(run, step, job, now)
+    # After a failure, running stages go on to their end, so that a retry need not repeat them.
+    awaited = running_steps(run, sight) if run.failure else due_steps(run)
+    return run if awaited else run.changed(closing_since=now)
+
+
+def has_lost_volume(run: Run, sight: Sight) -> bool:
+    if run.failure or isinstance(sight.jobs.get(run.job_name(UPLOAD)), Succeeded):
+        return False
+    if sight.volume:
+        return sight.volume.is_leaving
+    return bool(run.done or sight.jobs)
+
+
+def start_over(run: Run, now: float) -> Run:
+    """With a new name, so that nothing of the old volume is adopted."""
+    lost = run.volumes_lost + 1
+    run = run.changed(volume=volume_name(run.name, lost), volumes_lost=lost, done={}, refusal=None)
+    if lost > MOST_VOLUMES_LOST:
+        return fail(run, "VolumeLost", f"its volume was deleted {lost} times while it ran")
+    return run.changed(progressed_at=now)
+
+
+def resume(run: Run, failed: Run) -> Run:
+    """Take over the volume of a run that failed, and skip what succeeded on it."""
+    stages = run.pipeline.stages
+    chosen = {stage for names in failed.done.values() for stage in names}
+    if not chosen <= set(stages) or failed.done[DOWNLOAD] != [run.pipeline.first]:
+        return run
+    return run.changed(volume=failed.volume, done=failed.done)
+
+
+def volume_name(run_name: str, volumes_lost: int = 0) -> str:
+    return f"fairlane-{digest_of(run_name, volumes_lost)}"
+
+
+def fail(run: Run, kind: str, message: str, log: str = "") -> Run:
+    return run if run.failure else run.changed(failure=item_error(kind, message, log))
+
+
+def item_error(kind: str, message: str, log: str = "") -> ItemError:
+    printable = message.encode(errors="backslashreplace").decode()
+    return ItemError(
+        type=kind,
+        message=printable[: limits.ERROR_MESSAGE_CHARACTERS],
+        traceback=log[-limits.TRACEBACK_CHARACTERS :],
+    )
+
+
+def _note_job(run: Run, step: str, job: JobState, now: float) -> Run:
+    match job:
+        case Succeeded():
+            return _note_success(run, step, job, now)
+        case Failed():
+            message = f"{describe(step)} {job.cause}, on attempt {job.attempts}"
+            return fail(run, "StageFailed", message, job.log)
+        case Waiting() if now - max(job.since, run.progressed_at) > run.pending_seconds(step):
+            waited = f"did not start in {run.pending_seconds(step):g} s"
+            return fail(run, "StagePending", f"{describe(step)} {waited}: {job.reason}")
+    return run
+
+
+def _note_success(run: Run, step: str, job: Succeeded, now: float) -> Run:
+    if step == DOWNLOAD:
+        chosen = [run.pipeline.first]
+    elif job.result is None and run.stage(step).next:
+        # Its choice is lost, so it will be run again.
+        return run
+    else:
+        try:
+            chosen = chosen_stages(job.result or "", run.stage(step).next)
+        except InputError as error:
+            return fail(run, "InvalidChoice", f"{describe(step)} {error}")
+    return run.changed(done=run.done | {step: chosen}, progressed_at=now)

@@ -1,0 +1,107 @@
+"""What is recorded of one item's run. It is stored as JSON, so a new field needs a default.
+
+A run's *steps* are its stages, with a download before them and an upload after.
+"""
+
+import hashlib
+import re
+from typing import Any, Self
+
+from fairlane_contracts.events import ItemError, Record
+from fairlane_contracts.pipeline import PipelineConfig, StageConfig
+
+# No stage can have a space in its name.
+DOWNLOAD = "download inputs"
+UPLOAD = "upload outputs"
+PENDING_SECONDS = 1800
+TRANSFER_ATTEMPTS = 5
+TRANSFER_SECONDS = 6 * 3600
+
+
+def digest_of(*parts: object) -> str:
+    return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:20]
+
+
+class Refusal(Record):
+    """The cluster will not make the volume or a Job, as under a full quota."""
+
+    reason: str
+    since: float
+
+
+class Run(Record):
+    name: str
+    order_id: str
+    index: int
+    task: str
+    # As they were at the start, so that replicas with different configurations agree.
+    pipeline: PipelineConfig
+    max_attempts: int
+    timeout_seconds: float
+    # The same for a retry that can resume this run.
+    resume_key: str
+    volume: str
+    volume_bytes: int
+    volumes_lost: int = 0
+    started_at: float
+    # Each step that has succeeded, and the stages that it chose.
+    done: dict[str, list[str]] = {}
+    progressed_at: float = 0
+    refusal: Refusal | None = None
+    failure: ItemError | None = None
+    # Its order has ended, or the time to keep its volume has.
+    abandoned: bool = False
+    # Set once no step is left to run.
+    closing_since: float | None = None
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+    @property
+    def keep_until(self) -> float | None:
+        """For a closing run whose volume a retry could use."""
+        seconds = self.pipeline.keep_failed_seconds
+        is_kept = self.failure and DOWNLOAD in self.done and seconds and not self.abandoned
+        return self.closing_since + seconds if is_kept and self.closing_since else None
+
+    @property
+    def outputs_folder(self) -> str:
+        return f"outputs/{self.order_id}/{self.index}"
+
+    def job_name(self, step: str) -> str:
+        """Every replica, before and after a restart, arrives at the same."""
+        readable = re.sub(r"[^a-z0-9]+", "-", step.lower())[:30].strip("-")
+        return f"fairlane-{readable}-{digest_of(self.name, self.volume, step)}"
+
+    def stage(self, step: str) -> StageConfig:
+        """A transfer runs where the first stage does, unless that would take a GPU node."""
+        if step in self.pipeline.stages:
+            return self.pipeline.stages[step]
+        first = self.pipeline.stages[self.pipeline.first]
+        is_download = step == DOWNLOAD
+        arguments = ["download", self.name] if is_download else ["upload", self.name]
+        return StageConfig(
+            command=["transfer", *arguments, *([] if is_download else [self.outputs_folder])],
+            node_selector={} if first.gpu_count else first.node_selector,
+            tolerations=[] if first.gpu_count else first.tolerations,
+            max_attempts=TRANSFER_ATTEMPTS,
+            deadline_seconds=max(self.timeout_seconds, TRANSFER_SECONDS),
+            pending_seconds=self.pending_seconds(self.pipeline.first),
+        )
+
+    def attempts(self, step: str) -> int:
+        return self.stage(step).max_attempts or self.max_attempts
+
+    def deadline_seconds(self, step: str) -> float:
+        return self.stage(step).deadline_seconds or self.timeout_seconds
+
+    def pending_seconds(self, step: str) -> float:
+        return self.stage(step).pending_seconds or min(self.deadline_seconds(step), PENDING_SECONDS)
+
+
+def is_transfer(step: str) -> bool:
+    return step in (DOWNLOAD, UPLOAD)
+
+
+def describe(step: str) -> str:
+    return f"the step to {step}" if is_transfer(step) else f"the stage {step!r}"

@@ -1,0 +1,28 @@
+"""How large a volume the inputs need."""
+
+import math
+from collections.abc import Sequence
+
+from pydantic import ByteSize
+
+from fairlane_contracts.errors import InputError
+from fairlane_contracts.pipeline import VolumeConfig
+
+MEBIBYTE = 2**20
+# A file takes whole blocks, however short it is.
+BLOCK_BYTES = 4096
+
+
+def volume_bytes(file_sizes: Sequence[int], volume: VolumeConfig) -> int:
+    taken = sum(math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES for size in file_sizes)
+    needed = math.ceil(taken * volume.factor)
+    if needed > volume.max:
+        raise InputError(
+            f"inputs of {_readable(taken)} at factor {volume.factor:g} need a volume of"
+            f" {_readable(needed)}, over the max of {_readable(volume.max)}"
+        )
+    return min(max(math.ceil(needed / MEBIBYTE) * MEBIBYTE, volume.min), volume.max)
+
+
+def _readable(size: int) -> str:
+    return ByteSize(size).human_readable()
