@@ -7,10 +7,13 @@ BENCHMARKS ?= fairness empty_lanes long_order chaos signal_lag autoscaling proph
 # The tests start hundreds of processes, and each would compile Fairlane again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint wheel bench servers constraints manifests
+.PHONY: demo pipeline-demo test lint wheel bench servers constraints manifests
 
 demo: .venv/installed
 	$(BIN)/fairlane demo
+
+pipeline-demo: .venv/installed
+	$(BIN)/python examples/pipeline/demo.py
 
 test: .venv/installed-dev lint
 	$(BIN)/pytest -n $(TEST_PROCESSES) --dist worksteal

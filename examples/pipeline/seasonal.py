@@ -1,0 +1,15 @@
+"""Finds what each month of the next year adds to its series' level."""
+
+from statistics import median
+
+from volume import MONTHS, load, save
+
+needs = load("needs")
+ahead = {}
+for name, parts in load("series").items():
+    if "seasonal" in needs[name]:
+        # The rest begins half a year after the series does.
+        first = len(parts["values"]) - MONTHS // 2
+        months = [(first + month) % MONTHS for month in range(MONTHS)]
+        ahead[name] = [median(parts["rest"][month::MONTHS]) for month in months]
+save("seasonal", ahead)
