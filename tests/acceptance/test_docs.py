@@ -9,7 +9,7 @@ import tomllib
 
 import pytest
 
-from fairlane_contracts import config
+from fairlane_contracts import config, pipeline
 from fairlane_contracts.settings import Settings
 from tests.harness import ROOT
 
@@ -52,6 +52,14 @@ def test_the_configuration_page_names_every_key_and_variable():
     assert set(re.findall(r"^\| `(\w+)`", page, re.MULTILINE)) == keys | variables
     example = tomllib.loads(blocks("docs/configuration.md", "toml")[0])
     assert config.Config.model_validate(example).tiers == config.Config().tiers
+
+
+def test_the_pipelines_page_names_every_key():
+    page = (ROOT / "docs/pipelines.md").read_text()
+    sections = [pipeline.PipelineConfig, pipeline.VolumeConfig, pipeline.StageConfig]
+    assert [key for one in sections for key in one.model_fields if f"`{key}`" not in page] == []
+    example = tomllib.loads(blocks("docs/pipelines.md", "toml")[0])
+    assert config.Config.model_validate(example).pipelines["analyse"].zone == "eu-west-1a"
 
 
 @pytest.mark.parametrize(

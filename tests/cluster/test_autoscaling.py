@@ -11,6 +11,7 @@ import yaml
 from fairlane_k8s.names import CERTIFICATE_SECRET
 from tests.harness.control_plane import PROXY_NAME
 from tests.harness.installation import Installation, render
+from tests.harness.pipeline_site import analysis
 from tests.harness.waiting import until
 from tests.unit.test_manifests import AWKWARD, WITH_JOBS
 
@@ -60,7 +61,7 @@ def site(cluster, tmp_path, pubsub, postgres):
 @pytest.mark.parametrize("autoscaler", ["hpa", "gke", "keda"])
 def test_the_api_server_admits_every_object_as_restricted(cluster, tmp_path, autoscaler):
     namespace = cluster.restricted_namespace()
-    configuration = AWKWARD + (WITH_JOBS if autoscaler == "keda" else "")
+    configuration = AWKWARD + analysis() + (WITH_JOBS if autoscaler == "keda" else "")
     text = render(tmp_path, configuration, f"--autoscaler={autoscaler}", f"--namespace={namespace}")
     rendered = [(part, yaml.safe_load(part)) for part in text.split("\n---\n")]
     custom = ("keda.sh/", "monitoring.googleapis.com/")

@@ -59,8 +59,8 @@ class ControlPlane:
     def __exit__(self, *_):
         self._stack.close()
 
-    def write_kubeconfig(self, path, token):
-        cluster = {"server": self.url, "certificate-authority": str(self._authority_file())}
+    def write_kubeconfig(self, path, token, url=None):
+        cluster = {"server": url or self.url, "certificate-authority": str(self._authority_file())}
         content = {
             "clusters": [{"name": "test", "cluster": cluster}],
             "users": [{"name": "test", "user": {"token": token}}],

@@ -17,6 +17,7 @@ _forks.set_forkserver_preload(
         "fairlane_runtime.transport.rabbitmq",
         "fairlane_scheduler.main",
         "fairlane_worker.main",
+        "kubernetes.config",
         "psycopg",
     ]
 )
@@ -59,7 +60,7 @@ def _run(arguments, log, cwd, env):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
-    with log.open("w") as output:
+    with log.open("a") as output:
         os.dup2(output.fileno(), 1)
         os.dup2(output.fileno(), 2)
     main(arguments)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import uuid
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,8 +10,9 @@ import yaml
 
 from fairlane import Client
 from fairlane_k8s import names
+from tests.harness.forking import Forked
 from tests.harness.stand_in_node import StandInNode
-from tests.harness.system import FAIRLANE, read_runs
+from tests.harness.system import read_runs
 from tests.harness.waiting import until
 
 IMAGE = "handlers:test"
@@ -22,8 +22,13 @@ API_SERVICE = f"/apis/apiregistration.k8s.io/v1/apiservices/{names.API_SERVICE}"
 
 def render(folder, configuration, *options):
     (folder / "fairlane.toml").write_text(configuration)
-    command = [*FAIRLANE, "k8s", "render", f"--image={IMAGE}", *options]
-    return subprocess.check_output(command, cwd=folder, text=True)
+    output = folder / "rendered.yaml"
+    output.unlink(missing_ok=True)
+    process = Forked(
+        ["k8s", "render", f"--image={IMAGE}", *options], output, folder, {**os.environ}
+    )
+    assert process.wait(60) == 0, output.read_text()
+    return output.read_text()
 
 
 class Installation:

@@ -12,6 +12,8 @@ from pathlib import Path
 import httpx
 import psutil
 
+from tests.harness.forking import Forked
+
 RESTART_SECONDS = 1
 
 
@@ -28,18 +30,27 @@ class PodProcess:
         self._namespace = f"/api/v1/namespaces/{pod['metadata']['namespace']}"
         (self._container,) = pod["spec"]["containers"]
         self._mounts = dict(map(self._mount, self._container["volumeMounts"]))
+        self._message = self.folder / "termination-log"
+        self._message.touch()
+        self._mounts[self._container["terminationMessagePath"]] = str(self._message)
+        self._deadline_seconds = pod["spec"].get("activeDeadlineSeconds", float("inf"))
+        self._reason = {}
         self._environment = self._make_environment()
         self.start()
 
     def start(self):
         command = [*self._container["command"], *self._container.get("args", [])]
+        program, *arguments = [self._localise(word) for word in command]
         self._started_at = time.monotonic()
         self.is_ready = False
+        if program == "fairlane":
+            self.process = Forked(arguments, self.log, self.folder, self._environment)
+            return
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [self._localise(word) for word in command],
+                [program, *arguments],
                 env=self._environment,
-                cwd=self.folder,
+                cwd=self._environment.get("WORKDIR", self.folder),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -48,17 +59,34 @@ class PodProcess:
     def tend(self):
         """Return the pod's status."""
         code = self.process.poll()
-        if self.kill_at and time.monotonic() > self.kill_at:
+        now = time.monotonic()
+        if code is None and now - self._started_at > self._deadline_seconds:
+            self._reason = {"reason": "DeadlineExceeded"}
+            self.stop(0)
+        if self.kill_at and now > self.kill_at:
             self.process.kill()
         if code is None:
             self.is_ready = self.is_ready or self._passes_probes()
         elif not self.kill_at and self.pod["spec"]["restartPolicy"] == "Always":
             self.is_ready = False
-            if time.monotonic() > self._started_at + RESTART_SECONDS:
+            if now > self._started_at + RESTART_SECONDS:
                 self.start()
         else:
-            return {"phase": "Failed" if code else "Succeeded", "conditions": _ready(False)}
+            return self._ended(code if code >= 0 else 128 - code)
         return {"phase": "Running", "conditions": _ready(self.is_ready)}
+
+    def _ended(self, code):
+        message = self._message.read_text()[-4096:]
+        if code and not message:
+            message = self.log.read_text()[-2048:]
+        state = {"terminated": {"exitCode": code, "message": message}}
+        container = {key: self._container[key] for key in ("name", "image")} | {"state": state}
+        return {
+            "phase": "Failed" if code else "Succeeded",
+            "conditions": _ready(False),
+            "containerStatuses": [container],
+            **self._reason,
+        }
 
     def holds(self, pid):
         return self.process.pid in [parent.pid for parent in psutil.Process(pid).parents()]
@@ -81,6 +109,10 @@ class PodProcess:
 
     def _mount(self, mount):
         volume = next(one for one in self.pod["spec"]["volumes"] if one["name"] == mount["name"])
+        if source := volume.get("persistentVolumeClaim"):
+            claim = f"{self._namespace}/persistentvolumeclaims/{source['claimName']}"
+            name = self._node.cluster.get(claim)["spec"]["volumeName"]
+            return mount["mountPath"], str(self._node.folder / name)
         path = self.folder / mount["name"]
         path.mkdir()
         if "configMap" in volume:

@@ -11,7 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
+from fairlane_contracts.pipeline import ZONE_LABEL
 from tests.harness.pod_process import PodProcess
+from tests.harness.stand_in_volumes import StandInVolumes
 
 CAPACITY = {"cpu": "1000", "memory": "1000Gi", "pods": "1000"}
 
@@ -20,6 +22,8 @@ class StandInNode:
     """`images` maps each image's name to the environment that it sets."""
 
     def __init__(self, cluster, namespace, folder, images):
+        self.volumes = StandInVolumes(cluster, namespace, folder)
+        self._nodes = []
         self.cluster = cluster
         self.folder = folder
         self.images = images
@@ -37,10 +41,7 @@ class StandInNode:
 
     def __enter__(self):
         self.folder.mkdir()
-        ready = [{"type": "Ready", "status": "True"}]
-        status = {"capacity": CAPACITY, "allocatable": CAPACITY, "conditions": ready}
-        node = {"metadata": {"name": self._namespace}, "status": status}
-        self.cluster.http.post("/api/v1/nodes", json=node).raise_for_status()
+        self.add("cpu", "a")
         self._running = self._thread.submit(self._run)
         return self
 
@@ -53,8 +54,28 @@ class StandInNode:
             # Shown if the test fails.
             print(f"--- {name}\n{pod.log.read_text()[-2000:]}")
         self.prober.close()
-        self.cluster.http.delete(f"/api/v1/nodes/{self._namespace}")
+        for name in list(self._nodes):
+            self.remove(name)
         self._running.result()
+
+    def add(self, kind, zone, gpus=0):
+        """Register a node, and return its name. One with GPUs is tainted."""
+        name = f"{self._namespace}-{kind}-{zone}"
+        labels = {"kubernetes.io/hostname": name, ZONE_LABEL: zone, "kind": kind}
+        capacity = CAPACITY | {"nvidia.com/gpu": str(gpus)}
+        ready = [{"type": "Ready", "status": "True"}]
+        node = {
+            "metadata": {"name": name, "labels": labels},
+            "spec": {"taints": [{"key": "nvidia.com/gpu", "effect": "NoSchedule"}] if gpus else []},
+            "status": {"capacity": capacity, "allocatable": capacity, "conditions": ready},
+        }
+        self.cluster.http.post("/api/v1/nodes", json=node).raise_for_status()
+        self._nodes.append(name)
+        return name
+
+    def remove(self, name):
+        self._nodes.remove(name)
+        self.cluster.http.delete(f"/api/v1/nodes/{name}")
 
     def address_of(self, host):
         return self._addresses[host]
@@ -64,8 +85,10 @@ class StandInNode:
 
     def _run(self):
         while not self._closing.wait(0.2):
-            bound = f"spec.nodeName={self._namespace}"
-            for pod in self.cluster.get(f"{self._path}/pods", fieldSelector=bound)["items"]:
+            self.volumes.provision()
+            for pod in self.cluster.get(f"{self._path}/pods", fieldSelector="spec.nodeName!=")[
+                "items"
+            ]:
                 self._tend(pod)
 
     def _tend(self, pod):
@@ -78,7 +101,11 @@ class StandInNode:
         status = self.pods[name].tend()
         if status != self._reported.get(name):
             self._reported[name] = status
-            self.cluster.patch(f"{self._path}/pods/{name}/status", {"status": status})
+            try:
+                self.cluster.patch(f"{self._path}/pods/{name}/status", {"status": status})
+            except httpx.HTTPStatusError as error:
+                if error.response.status_code != httpx.codes.NOT_FOUND:
+                    raise
         if is_leaving and status["phase"] != "Running":
             self.cluster.http.delete(f"{self._path}/pods/{name}", params={"gracePeriodSeconds": 0})
 

@@ -86,12 +86,14 @@ class System:
     def __init__(self, folder, tasks, sections=None, broker=None, database=None, store=None):
         self.folder = folder
         self.services = []
-        shutil.copy(Path(__file__).with_name("handlers.py"), folder)
+        for name in ("handlers.py", "stage.py"):
+            shutil.copy(Path(__file__).with_name(name), folder)
         tables = {
             f"tasks.{name}": {"handler": f"handlers:{name}", **options}
             for name, options in tasks.items()
         }
-        (folder / "fairlane.toml").write_text(as_toml(tables | (sections or {})))
+        more = sections if isinstance(sections, str) else as_toml(sections or {})
+        (folder / "fairlane.toml").write_text(as_toml(tables) + more)
         self.settings = Settings(
             config=folder / "fairlane.toml",
             prefix=f"t{uuid.uuid4().hex[:8]}",
@@ -194,6 +196,16 @@ class System:
 
     def runs(self, name=None):
         return [run for run in read_runs(self.folder) if name is None or run.name == name]
+
+    def upload(self, path, content="", size=None):
+        """With `size`, the file is sparse."""
+        target = Path(self.settings.store_url, path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        (draft := self.folder / "draft").write_text(content)
+        if size is not None:
+            os.truncate(draft, size)
+        draft.replace(target)
+        return path
 
     def open_gate(self, name="gate"):
         (self.folder / name).touch()

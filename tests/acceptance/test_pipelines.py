@@ -1,0 +1,122 @@
+"""Pipelines on the local runner."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from fairlane_pipelines import transfer
+from fairlane_pipelines.inputs import find_inputs
+from fairlane_pipelines.layout import inputs_list, outputs_list, stage_variables
+from fairlane_runtime.store import Store
+from tests.harness import ROOT
+from tests.harness.pipeline_site import analysis, stages_seen
+from tests.harness.waiting import is_gone, until
+
+ONLY_TREND = {"prepare": {"say": {"next": ["trend"]}}}
+
+
+def volumes(system):
+    return list(system.settings.volumes_folder.glob("*"))
+
+
+def test_the_example_runs_with_one_command(tmp_path):
+    command = [sys.executable, ROOT / "examples/pipeline/demo.py", tmp_path]
+    results = [json.loads(line) for line in subprocess.check_output(command).splitlines()]
+    chosen = [result["value"]["stages"][1:-1] for result in results]
+    assert chosen == [["trend"], ["seasonal"], ["trend", "seasonal"]]
+    forecasts = json.loads((tmp_path / results[1]["value"]["outputs"][0]).read_text())
+    assert forecasts["uploads/ices.csv"][::3] == [200, 500, 800, 500]
+
+
+def test_an_item_waits_for_its_inputs_without_holding_a_slot(make_system, database):
+    system = make_system({}, analysis("max_slots = 1"), database=database).start(slots=0)
+    late = system.client.submit("analyse", [{"inputs": [system.upload("a", "1"), "b"]}])
+    ready = system.client.submit("analyse", [{"inputs": ["a"], **ONLY_TREND}])
+    assert ready.wait(60).state == "succeeded"
+    assert (late.status().state, volumes(system)) == ("running", [])
+    assert system.lane("analyse").backlog_items == 1
+    assert system.client.pools()[0].workers_needed == 0
+
+    system.upload("b", "2")
+    (result,) = late.results()
+    seen = stages_seen(result, system)
+    assert [stage["inputs"] for stage in seen.values()] == [{"a": "1", "b": "2"}] * 3
+    assert "FAIRLANE_DATABASE" not in seen["trend"]["variables"]
+    until(lambda: not list(Path(system.settings.store_url, "runs").iterdir()), "the lists to go")
+
+
+def test_each_bad_item_fails_alone_with_its_cause(make_system):
+    text = analysis("max_attempts = 2", "input_wait_seconds = 1", seasonal="deadline_seconds = 0.5")
+    system = make_system({}, text).start(slots=0)
+    items = [
+        {"inputs": [system.upload("here"), "gone/a", "gone/b"]},
+        {"inputs": ["../fairlane.toml"]},
+        {"inputs": [], "prepare": {"say": {"next": ["rm -rf"]}}},
+        {"inputs": [], **ONLY_TREND, "trend": {"link": str(system.folder / "fairlane.toml")}},
+        {"inputs": [], "seasonal": {"gate": "never"}},
+    ]
+    errors = [result.error for result in system.client.submit("analyse", items).results()]
+    assert [error.type for error in errors[:3]] == ["InputsMissing", "InvalidItem", "InvalidChoice"]
+    assert errors[0].message == "not in the store after 1 s: gone/a, gone/b"
+    assert "'link' is not a file on the volume" in errors[3].traceback
+    assert errors[4].message == "the stage 'seasonal' ran past its deadline of 0.5 s, on attempt 2"
+    assert all(is_gone(run.pid) for run in system.runs())
+
+
+def test_a_retry_resumes_unless_an_input_has_been_mended(make_system):
+    system = make_system({}, analysis("max_attempts = 1")).start(slots=0)
+    failing = {**ONLY_TREND, "trend": {"needs": "mended"}}
+    items = [{"inputs": [system.upload(name, "old")], **failing} for name in "ab"]
+    order = system.client.submit("analyse", items)
+    assert order.wait(60).failed == 2
+    system.open_gate("mended")
+    system.upload("b", "newer")
+    seen = [stages_seen(result, system)["trend"]["inputs"] for result in order.retry().results()]
+    assert seen == [{"a": "old"}, {"b": "newer"}]
+    assert (len(system.runs("prepare")), len(system.runs("trend"))) == (3, 4)
+
+
+def test_a_kept_volume_goes_when_its_time_is_up(make_system):
+    system = make_system({}, analysis("max_attempts = 1", "keep_failed_seconds = 1")).start(slots=0)
+    assert (
+        system.client.submit("analyse", [{"inputs": [], "prepare": {"needs": "x"}}]).wait(60).failed
+    )
+    until(lambda: not volumes(system), "the volume to go")
+
+
+def test_a_stage_is_adopted_after_a_crash_and_killed_on_cancel(make_system):
+    system = make_system({}, analysis()).start(slots=0)
+    item = {"inputs": [], "prepare": {"gate": "gate"}, "trend": {"gate": "never"}}
+    order = system.client.submit("analyse", [item])
+    until(lambda: system.runs("prepare"), "the first stage")
+    system.scheduler.kill_and_wait()
+    system.launch("scheduler").wait_until_ready()
+    system.open_gate()
+    (stuck,) = until(lambda: system.runs("trend"), "the next stage")
+    assert len(system.runs("prepare")) == 1
+
+    order.cancel()
+    assert order.wait(60).state == "cancelled"
+    until(lambda: is_gone(stuck.pid) and not volumes(system), "the stage and its volume to go")
+
+
+@pytest.mark.parametrize("bucket", ["gcs", "s3"])
+def test_files_go_from_a_bucket_to_the_volume_and_back(bucket, request, tmp_path, monkeypatch):
+    store = Store(request.getfixturevalue(bucket).url)
+    path = "uploads/ä [1]*.csv"
+    store.write(path, b"1,2")
+    inputs = find_inputs({"inputs": [path, "uploads/absent"]}, store)
+    assert inputs.missing == ["uploads/absent"]
+    store.write(inputs_list("run"), inputs.model_dump_json().encode())
+    for name, value in stage_variables(tmp_path, tmp_path / "result").items():
+        monkeypatch.setenv(name, value)
+    transfer.download(store, "run")
+    (tmp_path / "outputs/copy").symlink_to(tmp_path / "inputs" / path)
+    transfer.upload(store, "run", "outputs/order/0")
+    (listed,) = json.loads(store.read(outputs_list("run")))
+    assert store.read(listed) == b"1,2"
+    store.remove(listed)
+    assert store.describe(listed) is None

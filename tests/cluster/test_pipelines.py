@@ -1,0 +1,220 @@
+"""Pipelines on a real control plane, whose pods run as local processes."""
+
+import json
+import math
+import time
+from collections import Counter
+from contextlib import ExitStack
+from datetime import datetime
+
+import pytest
+from kubernetes.utils import parse_quantity
+
+from tests.harness import ROOT
+from tests.harness.installation import Installation
+from tests.harness.pipeline_site import PipelineSite, analysis, stages_seen
+from tests.harness.waiting import until
+
+GPU = 'gpus = 1\ntolerations = [{ key = "nvidia.com/gpu", operator = "Exists" }]'
+CLAIMS = "persistentvolumeclaims"
+DOWNLOAD, UPLOAD = "download inputs", "upload outputs"
+
+
+@pytest.fixture
+def make_site(cluster, make_system):
+    with ExitStack() as stack:
+        yield lambda text: stack.enter_context(PipelineSite(cluster, make_system({}, text)))
+
+
+def add_strangers(site):
+    """One claim has none of Fairlane's labels, and the others have only some."""
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    marks = [{}, {"app.kubernetes.io/name": "fairlane"}, {"fairlane/volume": "stranger-2"}]
+    overdue = {"fairlane/keep-until": "2001-01-01T00:00:00+00:00"}
+    for number, labels in enumerate(marks):
+        metadata = {"name": f"stranger-{number}", "labels": labels, "annotations": overdue}
+        path = f"/api/v1/namespaces/{site.namespace}/{CLAIMS}"
+        site.cluster.http.post(path, json={"metadata": metadata, "spec": spec}).raise_for_status()
+
+
+def assert_only_strangers_are_left(site):
+    site.until_nothing_is_left()
+    left = [claim["metadata"] for claim in site.objects(CLAIMS, selector="")]
+    assert [(one["name"], "deletionTimestamp" in one) for one in left] == [
+        (f"stranger-{number}", False) for number in range(3)
+    ]
+
+
+def test_claims_are_sized_from_the_inputs_and_go_on_cancel(make_site):
+    volume = 'volume = { factor = 2, min = "1GiB", max = "20GiB" }'
+    # No node has this label, so nothing is copied.
+    site = make_site(analysis("max_slots = 2", volume, prepare="node_selector = { absent = true }"))
+    add_strangers(site)
+    upload = site.system.upload
+    too_large = site.client.submit("analyse", [{"inputs": [upload("c", size=11 * 10**9)]}])
+    (refused,) = too_large.results()
+    assert refused.error.type == "InputsTooLarge"
+    assert "20.5GiB, over the max of 20.0GiB" in refused.error.message
+    assert site.relay.calls == []
+
+    small = {"inputs": [upload("a", size=100 * 10**6)]}
+    large = {"inputs": [upload(f"b/{part}", size=10**9) for part in range(10)]}
+    order = site.client.submit("analyse", [small, large, small])
+    until(lambda: len(site.objects("pods")) == 2, "two runs to start")
+    claims = site.objects(CLAIMS)
+    sizes = [parse_quantity(one["spec"]["resources"]["requests"]["storage"]) for one in claims]
+    assert sorted(round(float(size) / 2**30, 1) for size in sizes) == [1, 18.6]
+    assert {one["status"]["phase"] for one in claims} == {"Pending"}
+
+    order.cancel()
+    assert order.wait(60).state == "cancelled"
+    assert_only_strangers_are_left(site)
+    assert len(site.relay.created(CLAIMS)) == 2
+
+
+def test_chosen_stages_share_the_files_and_the_gpu_stage_gets_the_gpu_node(make_site):
+    seasonal = f'{GPU}\nsecrets = ["weights"]'
+    site = make_site(analysis(pipeline='volume.zone = "b"', seasonal=seasonal))
+    site.kubectl("create", "secret", "generic", "weights", "--from-literal=MODEL_KEY=1")
+    add_strangers(site)
+    cpu = site.node.add("cpu", "b")
+    inputs = [site.system.upload("uploads/ä b.csv", "1,2"), site.system.upload("top", "3")]
+    only_trend = {"inputs": inputs, "prepare": {"say": {"next": ["trend"]}}, "image": "evil"}
+    both = {"inputs": inputs, "trend": {"gate": "gate"}, "seasonal": {"gate": "gate"}}
+    # A second scheduler works beside the first, and the API server has a bad moment.
+    site.start_scheduler()
+    site.relay.read_faults += [500, 429]
+    site.relay.write_faults += [503, 429, 500]
+    order = site.client.submit("analyse", [only_trend, both])
+
+    # The GPU node comes only when a pod wants it, as an autoscaler's would.
+    until(lambda: "seasonal" in site.steps_created(), "the GPU stage to be created", 120)
+    gpu = site.node.add("gpu", "b", gpus=1)
+    until(lambda: len(site.system.runs("trend")) == 2, "the stages to run side by side", 120)
+    assert len(site.system.runs("seasonal")) == 1
+    site.system.open_gate()
+    one, other = order.results()
+
+    assert one.value["stages"] == ["prepare", "trend"]
+    assert other.value["stages"] == ["prepare", "trend", "seasonal"]
+    seen = stages_seen(other, site.system)
+    assert len({stage["volume"] for stage in seen.values()}) == 1
+    for stage in seen.values():
+        assert stage["inputs"] == {"uploads/ä b.csv": "1,2", "top": "3"}
+        assert stage["arguments"] == ["$(HOME) $$"]
+        assert "FAIRLANE_STORE" not in stage["variables"]
+    assert [name for name in seen if "MODEL_KEY" in seen[name]["variables"]] == ["seasonal"]
+    assert site.nodes_of("seasonal") == [gpu]
+    # The volume is for one node, so the stage beside the GPU stage follows it.
+    assert sorted(site.nodes_of("trend")) == [cpu, gpu]
+    assert site.nodes_of("download") == site.nodes_of("prepare") == [cpu, cpu]
+    assert list(site.node.volumes.zones.values()) == ["b", "b"]
+    assert Counter(site.steps_created()) == Counter([DOWNLOAD, "prepare", "trend", UPLOAD] * 2) + (
+        Counter(["seasonal"])
+    )
+    assert site.relay.read_faults == site.relay.write_faults == []
+    assert_only_strangers_are_left(site)
+
+
+def test_a_scheduler_killed_after_each_of_its_writes_creates_nothing_twice(make_site):
+    site = make_site(analysis())
+    # It never hears the answer, so it cannot have recorded the deed.
+    site.relay.on_write = lambda call: site.scheduler.kill()
+    order = site.client.submit("analyse", [{"inputs": [site.system.upload("a", "1")]}])
+    kills = 0
+
+    def has_ended():
+        nonlocal kills
+        if site.scheduler.poll() is not None:
+            kills += 1
+            site.start_scheduler()
+        return order.status().state.ended
+
+    until(has_ended, "the order to end", 150)
+    assert order.status().state == "succeeded"
+    # A claim and five Jobs, each made and removed.
+    assert kills == len(site.relay.calls) == 12
+    assert len(site.relay.created(CLAIMS)) == 1
+    assert site.steps_created() == [DOWNLOAD, "prepare", "trend", "seasonal", UPLOAD]
+    assert sorted(run.name for run in site.system.runs()) == ["prepare", "seasonal", "trend"]
+    site.until_nothing_is_left()
+
+
+def test_a_retry_resumes_on_the_kept_volume_and_starts_over_after_the_sweep(make_site):
+    site = make_site(analysis("max_attempts = 1", "keep_failed_seconds = 3600"))
+    add_strangers(site)
+    item = {"inputs": [site.system.upload("a", "1")], "prepare": {"say": {"next": "trend"}}}
+    orders = [site.client.submit("analyse", [item | {"trend": {"needs": "mended"}}]) for _ in "ab"]
+    for order in orders:
+        (result,) = order.results()
+        assert result.error.message == "the stage 'trend' exited with status 1, on attempt 1"
+        assert result.error.traceback == "trend lacks mended\n"
+    kept = {
+        claim["metadata"]["annotations"]["fairlane/order"]: claim["metadata"]
+        for claim in site.objects(CLAIMS)
+    }
+    in_time, late = (kept[order.id] for order in orders)
+    keep_until = datetime.fromisoformat(in_time["annotations"]["fairlane/keep-until"])
+    assert math.isclose(keep_until.timestamp(), time.time() + 3600, abs_tol=300)
+
+    # An hour passes for one of them.
+    site.kubectl("annotate", "--overwrite", "pvc", late["name"], "fairlane/keep-until=2001-01-01")
+    removed = site.sweep()
+    assert (late["name"] in removed, in_time["name"] in removed) == (True, False)
+    until(lambda: len(site.objects(CLAIMS)) == 1, "the claim to go")
+    assert len(site.objects("jobs")) == len(site.objects("pods")) == 3
+
+    site.system.open_gate("mended")
+    for order, steps, claims in (
+        (orders[0], ["trend", UPLOAD], 0),
+        (orders[1], [DOWNLOAD, "prepare", "trend", UPLOAD], 1),
+    ):
+        site.relay.calls.clear()
+        (result,) = order.retry().results()
+        assert stages_seen(result, site.system)["trend"]["after"] == ["prepare"]
+        assert (site.steps_created(), len(site.relay.created(CLAIMS))) == (steps, claims)
+    assert_only_strangers_are_left(site)
+
+
+def test_a_stage_that_cannot_start_or_end_fails_its_item_with_the_cause(make_site):
+    stages = {
+        "seasonal": f"{GPU}\ndeadline_seconds = 2",
+        "trend": 'next = ["slow", "stranger"]',
+        "slow": "deadline_seconds = 2\npending_seconds = 60",
+        "stranger": 'service_account = "absent"\npending_seconds = 2',
+    }
+    site = make_site(analysis("max_attempts = 1", "keep_failed_seconds = 0", **stages))
+    trend = {"prepare": {"say": {"next": ["trend"]}}, "slow": {"gate": "never"}}
+    items = [
+        {"inputs": [], "prepare": {"say": {"next": ["seasonal"]}}},
+        {"inputs": [], **trend, "trend": {"say": {"next": ["slow"]}}},
+        {"inputs": [], **trend, "trend": {"say": {"next": ["stranger"]}}},
+    ]
+    no_gpu, slow, no_account = (one.error for one in site.client.submit("analyse", items).results())
+    assert no_gpu.type == no_account.type == "StagePending"
+    assert "'seasonal' did not start in 2 s: 0/1 nodes are available" in no_gpu.message
+    assert "Insufficient nvidia.com/gpu" in no_gpu.message
+    assert slow.message == "the stage 'slow' ran past its deadline of 2 s, on attempt 1"
+    assert 'serviceaccount "absent" not found' in no_account.message
+    site.until_nothing_is_left()
+
+
+def test_the_example_runs_as_installed(cluster, tmp_path, pubsub, postgres):
+    example = ROOT / "examples/pipeline"
+    (upload := tmp_path / "store/uploads").mkdir(parents=True)
+    rows = [f"{month},{100 + month + 30 * (month % 12 == 11)}" for month in range(72)]
+    (upload / "sales.csv").write_text("\n".join(["month,value", *rows]))
+    with Installation(cluster, tmp_path, pubsub, postgres) as site:
+        site.node.images["example/analyse:1"] = {"WORKDIR": str(example)}
+        site.node.add("gpu", "a", gpus=1)
+        configuration = (example / "fairlane.toml").read_text().replace("europe-west4-a", "a")
+        site.install(configuration + "[kubernetes]\nreplicas = 1\n")
+        order = site.client.submit("analyse", [{"inputs": ["uploads/sales.csv"]}])
+        assert order.wait(120).state == "succeeded"
+        (result,) = order.results()
+        account = f"--as=system:serviceaccount:{site.namespace}:fairlane-scheduler"
+        assert site.kubectl("get", "secrets", account, check=False).returncode
+    assert result.value["stages"] == ["prepare", "trend", "seasonal", "combine"]
+    forecasts = json.loads((tmp_path / "store" / result.value["outputs"][0]).read_text())
+    expected = [100 + month + 30 * (month % 12 == 11) for month in range(72, 84)]
+    assert forecasts["uploads/sales.csv"] == pytest.approx(expected, abs=0.1)

@@ -1,0 +1,113 @@
+"""A scheduler outside the cluster that drives pipelines in it, under the rendered Role alone."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import yaml
+
+from fairlane_k8s import names
+from fairlane_k8s.manifests.base import base
+from fairlane_k8s.manifests.render import load_site
+from fairlane_pipelines.cluster.marks import OURS
+from tests.harness.api_relay import ApiRelay
+from tests.harness.installation import IMAGE
+from tests.harness.stand_in_node import StandInNode
+from tests.harness.waiting import until
+
+STAGE_IMAGE = "stages:test"
+PATHS = {"jobs": "/apis/batch/v1", "pods": "/api/v1", "persistentvolumeclaims": "/api/v1"}
+
+
+def analysis(task="", pipeline="", **stages):
+    """`prepare` chooses among `trend` and `seasonal`. Each argument adds lines to its table."""
+    stages = {"prepare": "", "trend": "", "seasonal": ""} | stages
+    stages["prepare"] += '\nnext = ["trend", "seasonal"]'
+    text = f'[tasks.analyse]\n{task}\n[tasks.analyse.pipeline]\nfirst = "prepare"\n{pipeline}\n'
+    for name, lines in stages.items():
+        command = f'["{sys.executable}", "-IS", "stage.py", "{name}", "$(HOME) $$"]'
+        text += f"[tasks.analyse.pipeline.stages.{name}]\n"
+        text += f'image = "{STAGE_IMAGE}"\ncommand = {command}\n{lines}\n'
+    return text
+
+
+def stages_seen(result, system):
+    """What each stage found, from the outputs that the result lists."""
+    paths = [Path(system.settings.store_url, path) for path in result.value["outputs"]]
+    return {path.stem: yaml.safe_load(path.read_text()) for path in paths}
+
+
+class PipelineSite:
+    def __init__(self, cluster, system):
+        self.cluster = cluster
+        self.system = system
+        self.client = system.client
+        self.namespace = cluster.restricted_namespace()
+        images = {IMAGE: {"NO_GCE_CHECK": "true"}, STAGE_IMAGE: {"WORKDIR": str(system.folder)}}
+        self.node = StandInNode(cluster, self.namespace, system.folder / "pods", images)
+        self.relay = ApiRelay(cluster)
+        self._stack = ExitStack()
+
+    def __enter__(self):
+        site = load_site(self.system.settings.config, self.namespace, IMAGE)
+        files = base(site)
+        secret = site.object("v1", "Secret", "shared", names.SHARED_SECRET)
+        secret["stringData"] = {"FAIRLANE_STORE": self.system.settings.store_url}
+        objects = [secret, files["provision"][0], files["scheduler"][0], *files["pipelines"]]
+        for one in objects:
+            if one["kind"] == "CronJob":
+                # The tests say when it runs.
+                one["spec"]["suspend"] = True
+        self.kubectl("create", "--filename=-", stdin=objects)
+        self._stack.callback(self.cluster.http.delete, f"/api/v1/namespaces/{self.namespace}")
+        self._stack.enter_context(self.node)
+        self._stack.enter_context(self.relay)
+        account = f"/api/v1/namespaces/{self.namespace}/serviceaccounts/fairlane-scheduler"
+        token = self.cluster.http.post(f"{account}/token", json={}).json()["status"]["token"]
+        path = self.system.folder / "kubeconfig"
+        self._kubeconfig = self.cluster.write_kubeconfig(path, token, self.relay.url)
+        self.start_scheduler()
+        self.system.launch("aggregator").wait_until_ready()
+        self.scheduler.wait_until_ready()
+        return self
+
+    def __exit__(self, *_):
+        for service in self.system.services:
+            service.kill_and_wait()
+        self._stack.close()
+
+    def start_scheduler(self):
+        self.scheduler = self.system.launch(
+            "scheduler",
+            KUBECONFIG=str(self._kubeconfig),
+            FAIRLANE_RUNNER="kubernetes",
+            FAIRLANE_NAMESPACE=self.namespace,
+            FAIRLANE_IMAGE=IMAGE,
+        )
+
+    def kubectl(self, *arguments, **options):
+        return self.cluster.kubectl(f"--namespace={self.namespace}", *arguments, **options)
+
+    def objects(self, kind, selector=OURS):
+        path = f"{PATHS[kind]}/namespaces/{self.namespace}/{kind}"
+        return self.cluster.get(path, labelSelector=selector)["items"]
+
+    def until_nothing_is_left(self):
+        until(lambda: not any(map(self.objects, PATHS)), "the run's objects to go")
+
+    def steps_created(self):
+        return [
+            job["metadata"]["annotations"]["fairlane/step"] for job in self.relay.created("jobs")
+        ]
+
+    def nodes_of(self, stage):
+        return [pod.pod["spec"]["nodeName"] for pod in self.node.started(f"fairlane-{stage}-")]
+
+    def sweep(self):
+        """Run the rendered CronJob once."""
+        name = f"sweep-{len(self.node.pods)}"
+        self.kubectl("create", "job", name, "--from=cronjob/fairlane-sweep")
+        (pod,) = until(lambda: self.node.started(name), "the sweep to start")
+        until(lambda: pod.process.poll() is not None, "the sweep to end")
+        assert pod.process.poll() == 0, pod.log.read_text()
+        return pod.log.read_text()

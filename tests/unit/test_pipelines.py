@@ -1,0 +1,211 @@
+"""The pipelines' configuration and policy, on a cluster that is a few dictionaries."""
+
+import json
+import tomllib
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fairlane_contracts.config import Config
+from fairlane_contracts.errors import InputError, one_line
+from fairlane_contracts.pipeline import PipelineConfig, VolumeConfig
+from fairlane_pipelines.inputs import find_inputs
+from fairlane_pipelines.policy.run import DOWNLOAD, UPLOAD, Run
+from fairlane_pipelines.policy.sight import Failed, Running, Sight, Succeeded, Volume, Waiting
+from fairlane_pipelines.policy.sizing import volume_bytes
+from fairlane_pipelines.policy.steps import chosen_stages
+from fairlane_pipelines.reconciling import reconcile
+from fairlane_pipelines.runner import CannotCreateError
+from fairlane_runtime.store import Store
+from tests.harness.pipeline_site import analysis
+
+
+class FakeRunner:
+    def __init__(self):
+        self.sight = Sight()
+        self.started = []
+        self.refusal = None
+
+    def make_volume(self, run, keep_until):
+        if self.refusal:
+            raise self.refusal
+        self.sight.volume = self.sight.volume or Volume(keep_until)
+
+    def keep(self, name, volume, until):
+        self.sight.volume = Volume(until)
+        return True
+
+    def start(self, run, step, beside):
+        self.started.append(step)
+        self.sight.jobs[run.job_name(step)] = Running()
+
+    def stop(self, volume, job):
+        del self.sight.jobs[job]
+
+    def remove(self, volume, sight):
+        self.sight = Sight()
+
+    def settle(self, run, now=1):
+        for _ in range(6):
+            seen = Sight(self.sight.volume, dict(self.sight.jobs))
+            run = Run.model_validate_json(reconcile(run, seen, self, now).run.model_dump_json())
+        return run
+
+    def end(self, run, step, state=None, now=1):
+        assert run.job_name(step) in self.sight.jobs
+        self.sight.jobs[run.job_name(step)] = state or Succeeded("")
+        return self.settle(run, now)
+
+
+def run_of(graph):
+    stages = {name: {"command": ["true"], "next": later} for name, later in graph.items()}
+    pipeline = PipelineConfig(first=next(iter(graph)), stages=stages)
+    names = dict.fromkeys(("name", "order_id", "task", "resume_key", "volume"), "a")
+    numbers = {"index": 0, "max_attempts": 1, "volume_bytes": 1, "started_at": 0}
+    return Run(pipeline=pipeline, timeout_seconds=100, **names, **numbers)
+
+
+def prepared(runner):
+    run = runner.settle(run_of({"prepare": ["one", "two"], "one": [], "two": []}))
+    return runner.end(run, DOWNLOAD)
+
+
+@given(st.randoms(use_true_random=False), st.integers(1, 8))
+def test_each_chosen_stage_runs_once_after_all_that_chose_it(chance, size):
+    graph = {f"s{number}": [] for number in range(size)}
+    for number in range(1, size):
+        for earlier in chance.sample(range(number), chance.randint(1, number)):
+            graph[f"s{earlier}"].append(f"s{number}")
+    runner = FakeRunner()
+    run = runner.settle(run_of(graph))
+    expected = {DOWNLOAD, "s0", UPLOAD}
+    ended = set()
+    while running := [step for step in runner.started if step not in ended]:
+        step = chance.choice(running)
+        chosen = [name for name in graph.get(step, []) if chance.random() < 0.7]
+        assert not set(chosen) & set(runner.started)
+        assert UPLOAD not in runner.started or running == [UPLOAD]
+        expected |= set(chosen)
+        ended.add(step)
+        run = runner.end(run, step, Succeeded(json.dumps({"next": chosen})))
+    assert Counter(runner.started) == Counter(expected)
+    assert (run.failure, runner.sight.is_empty) == (None, True)
+
+
+def test_a_choice_that_went_with_its_pod_is_made_again():
+    runner = FakeRunner()
+    run = runner.end(prepared(runner), "prepare", Succeeded(None))
+    run = runner.end(run, "prepare", Succeeded('{"next": ["two"]}'))
+    runner.end(run, "two", Succeeded(None))
+    assert runner.started == [DOWNLOAD, "prepare", "prepare", "two", UPLOAD]
+
+
+def test_a_running_stage_finishes_beside_one_that_failed():
+    runner = FakeRunner()
+    run = runner.end(runner.end(prepared(runner), "prepare"), "one", Failed("broke", 1))
+    assert (run.failure.type, run.closing_since) == ("StageFailed", None)
+    run = runner.end(run, "two", now=50)
+    assert set(run.done) == {DOWNLOAD, "prepare", "two"}
+    assert runner.sight.volume.keep_until == 50 + 86_400
+
+
+def test_waiting_for_the_node_of_a_running_stage_is_no_fault():
+    runner = FakeRunner()
+    run = runner.end(runner.end(prepared(runner), "prepare"), "two", Waiting("no room", 1), 5000)
+    run = runner.settle(runner.end(run, "one", now=6000), 6099)
+    assert run.failure is None
+    assert runner.settle(run, 6101).failure.message.endswith("did not start in 100 s: no room")
+
+
+def test_a_full_quota_is_waited_out_up_to_the_deadline():
+    runner = FakeRunner()
+    runner.refusal = CannotCreateError("exceeded quota", final=False)
+    run = runner.settle(runner.settle(run_of({"only": []})), now=99)
+    assert "exceeded quota" in runner.settle(run, now=102).failure.message
+    runner.refusal = None
+    assert (runner.settle(run, now=100).refusal, runner.started) == (None, [DOWNLOAD])
+
+
+def test_a_run_whose_volume_keeps_vanishing_starts_over_and_then_fails():
+    runner = FakeRunner()
+    run = prepared(runner)
+    for _ in range(4):
+        runner.sight.volume = None
+        run = runner.settle(run)
+    assert (runner.started.count(DOWNLOAD), run.failure.type) == (4, "VolumeLost")
+
+
+@given(st.lists(st.integers(0, 10**10), max_size=20), st.floats(1, 5))
+def test_a_volume_is_never_smaller_than_asked_or_over_its_cap(sizes, factor):
+    volume = VolumeConfig(factor=factor, min="1GB", max="50GB")
+    try:
+        size = volume_bytes(sizes, volume)
+    except InputError:
+        assert (sum(sizes) + 4096 * len(sizes)) * factor > volume.max
+    else:
+        assert max(sum(sizes) * factor, volume.min) <= size <= volume.max
+
+
+@pytest.mark.parametrize(
+    ("said", "chosen"),
+    [
+        ("", ["a", "b"]),
+        ("{}\n", ["a", "b"]),
+        ('\ufeff{"next": ["b", "b"]}', ["b"]),
+        ('{"next": []}', []),
+        ('{"next": ["c"]}', "unknown next stage 'c'"),
+        ('{"nxt": ["a"]}', "takes"),
+        ('{"next": ["a"], "image": "x"}', "takes"),
+        ('["a"]', "takes"),
+        ("[" * 4096, "takes"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_stage_chooses_only_among_what_is_configured(said, chosen):
+    if isinstance(chosen, list):
+        assert chosen_stages(said, ["a", "b"]) == chosen
+    else:
+        with pytest.raises(InputError, match=chosen):
+            chosen_stages(said, ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        *([path] for path in ("../x", "/etc/hosts", "a//b", "s3://b/x", "a\0", "x" * 300, "")),
+        *(["sha256/x"], ["folder"], ["a", "a/b"], [1], None, ["a"] * 100_001),
+    ],
+    ids=lambda value: repr(value)[:20],
+)
+def test_an_item_names_only_files_within_the_store(inputs, tmp_path):
+    (tmp_path / "folder").mkdir()
+    with pytest.raises(InputError):
+        find_inputs({"inputs": inputs}, Store(str(tmp_path)))
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        (analysis(trend='next = ["prepare"]'), "circle"),
+        (analysis(trend='next = ["sesonal"]'), "did you mean 'seasonal'"),
+        (analysis(spare=""), "leads to 'spare'"),
+        (analysis('handler = "a:b"'), "takes no `handler`"),
+        (analysis(trend="gpu = 1"), "did you mean 'gpus'"),
+        (analysis(pipeline='volume.min = "200GiB"'), "min is above max"),
+        (analysis() + '[pools.gpu]\nlanes = ["analyse"]', "no worker runs"),
+        (
+            analysis(
+                pipeline='volume.zone = "a"',
+                trend='node_selector = { "topology.kubernetes.io/zone" = "b" }',
+            ),
+            "both 'a' and 'b'",
+        ),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_a_pipeline_that_cannot_work_is_refused_with_the_cause(text, fault):
+    with pytest.raises(ValueError, match="validation error") as caught:
+        Config.model_validate(tomllib.loads(text))
+    assert fault in one_line(caught.value)
