@@ -40,7 +40,7 @@ def test_an_order_goes_to_the_smallest_tier_that_holds_it(load):
         (TASK + "weight = 0", "tasks.receipt.weight"),
         (TASK + "weight = nan", "tasks.receipt.weight"),
         (TASK + 'memory_limit = "lots"', "memory_limit"),
-        ("[tasks.receipt]", "handler: Field required"),
+        ("[tasks.receipt]", "needs a `handler`, or a `pipeline`"),
         ('[tasks.receipt]\nhandler = "emails.render"', "module:function"),
         ('[tasks."a.b"]\nhandler = "a:b"', "a.b"),
         ("[tiers]\nonly = {max_items = 5}", "must have no max_items"),
