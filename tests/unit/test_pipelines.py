@@ -3,6 +3,7 @@
 import json
 import tomllib
 from collections import Counter
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from fairlane_contracts.config import Config
 from fairlane_contracts.errors import InputError, one_line
 from fairlane_contracts.pipeline import PipelineConfig, VolumeConfig
+from fairlane_pipelines.cluster.states import job_state
 from fairlane_pipelines.inputs import find_inputs
 from fairlane_pipelines.policy.run import DOWNLOAD, UPLOAD, Run
 from fairlane_pipelines.policy.sight import Failed, Running, Sight, Succeeded, Volume, Waiting
@@ -70,6 +72,14 @@ def run_of(graph):
 def prepared(runner):
     run = runner.settle(run_of({"prepare": ["one", "two"], "one": [], "two": []}))
     return runner.end(run, DOWNLOAD)
+
+
+def stamp(seconds):
+    return datetime.fromtimestamp(seconds, UTC).isoformat()
+
+
+def made_at(seconds, **fields):
+    return {"metadata": {"creationTimestamp": stamp(seconds)}, **fields}
 
 
 @given(st.randoms(use_true_random=False), st.integers(1, 8))
@@ -135,6 +145,23 @@ def test_a_run_whose_volume_keeps_vanishing_starts_over_and_then_fails():
         runner.sight.volume = None
         run = runner.settle(run)
     assert (runner.started.count(DOWNLOAD), run.failure.type) == (4, "VolumeLost")
+
+
+def test_a_stage_that_is_preempted_waits_anew_for_its_next_pod():
+    runner = FakeRunner()
+    between_pods = job_state(made_at(1), [], list)
+    run = runner.end(prepared(runner), "prepare", between_pods, now=2)
+    run = runner.end(run, "prepare", Running(), now=3)
+    run = runner.settle(runner.end(run, "prepare", between_pods, now=5000), now=5099)
+    assert run.failure is None
+    assert runner.settle(run, now=5101).failure.type == "StagePending"
+
+
+def test_a_refusal_that_recurs_after_a_failed_attempt_is_seen():
+    pod = made_at(20, status={"phase": "Failed"})
+    warning = made_at(10, lastTimestamp=stamp(30), message="exceeded quota")
+    state = job_state(made_at(1, status={"failed": 1}), [pod], lambda: [warning])
+    assert state.reason == "exceeded quota"
 
 
 @given(st.lists(st.integers(0, 10**10), max_size=20), st.floats(1, 5))

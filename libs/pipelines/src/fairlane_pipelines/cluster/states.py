@@ -38,15 +38,21 @@ def job_state(
     if is_ending or set(by_phase) - {"Failed"}:
         return Running()
     # As under a full quota, or with no such ServiceAccount.
-    warning = max(warnings(), key=created_at, default=None)
-    if warning and all(created_at(pod) < created_at(warning) for pod in pods):
-        return Waiting(warning["message"], created_at(warning) + 1)
+    warning = max(warnings(), key=_repeated_at, default=None)
+    if warning and all(created_at(pod) < _repeated_at(warning) for pod in pods):
+        return Waiting(warning["message"], created_at(job) + 1)
     # It is between two attempts, or has yet to make its first.
     return Running() if status.get("failed") else Waiting("it has no pod", created_at(job) + 1)
 
 
 def created_at(manifest: Manifest) -> float:
     return datetime.fromisoformat(manifest["metadata"]["creationTimestamp"]).timestamp()
+
+
+def _repeated_at(event: Manifest) -> float:
+    """An event that recurs is updated, and not made again."""
+    last = event.get("lastTimestamp")
+    return datetime.fromisoformat(last).timestamp() if last else created_at(event)
 
 
 def _failure(pod: Manifest | None, condition: Manifest, attempts: int) -> Failed:

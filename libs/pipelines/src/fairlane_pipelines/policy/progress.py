@@ -19,7 +19,10 @@ MOST_VOLUMES_LOST = 3
 def note_progress(run: Run, sight: Sight, now: float) -> Run:
     # A stage that cannot share the node of a running one waits for it, and that is no fault.
     is_queued = is_on_one_node(run) and bool(running_steps(run, sight))
-    for step, job in due_jobs(run, sight).items():
+    jobs = due_jobs(run, sight)
+    waiting = [step for step, job in jobs.items() if isinstance(job, Waiting)]
+    run = run.changed(waiting_since={step: run.waiting_since.get(step, now) for step in waiting})
+    for step, job in jobs.items():
         if job is None and run.refusal:
             job = Waiting(run.refusal.reason, run.refusal.since)
         if job and not (is_queued and isinstance(job, Waiting)):
@@ -79,10 +82,14 @@ def _note_job(run: Run, step: str, job: JobState, now: float) -> Run:
         case Failed():
             message = f"{describe(step)} {job.cause}, on attempt {job.attempts}"
             return fail(run, "StageFailed", message, job.log)
-        case Waiting() if now - max(job.since, run.progressed_at) > run.pending_seconds(step):
+        case Waiting() if now - _waits_since(run, step, job) > run.pending_seconds(step):
             waited = f"did not start in {run.pending_seconds(step):g} s"
             return fail(run, "StagePending", f"{describe(step)} {waited}: {job.reason}")
     return run
+
+
+def _waits_since(run: Run, step: str, job: Waiting) -> float:
+    return max(job.since, run.progressed_at, run.waiting_since.get(step, 0))
 
 
 def _note_success(run: Run, step: str, job: Succeeded, now: float) -> Run:

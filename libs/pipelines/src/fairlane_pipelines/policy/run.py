@@ -47,6 +47,8 @@ class Run(Record):
     # Each step that has succeeded, and the stages that it chose.
     done: dict[str, list[str]] = {}
     progressed_at: float = 0
+    # When each step that waits was first seen to. A pod that was preempted leaves no trace of when.
+    waiting_since: dict[str, float] = {}
     refusal: Refusal | None = None
     failure: ItemError | None = None
     # Its order has ended, or the time to keep its volume has.
