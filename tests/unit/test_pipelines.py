@@ -61,8 +61,11 @@ class FakeRunner:
         return self.settle(run, now)
 
 
-def run_of(graph):
-    stages = {name: {"command": ["true"], "next": later} for name, later in graph.items()}
+def run_of(graph, **keys):
+    stages = {
+        name: {"command": ["true"], "next": later, **keys.get(name, {})}
+        for name, later in graph.items()
+    }
     pipeline = PipelineConfig(first=next(iter(graph)), stages=stages)
     names = dict.fromkeys(("name", "order_id", "task", "resume_key", "volume"), "a")
     numbers = {"index": 0, "max_attempts": 1, "volume_bytes": 1, "started_at": 0}
@@ -162,6 +165,20 @@ def test_a_refusal_that_recurs_after_a_failed_attempt_is_seen():
     warning = made_at(10, lastTimestamp=stamp(30), message="exceeded quota")
     state = job_state(made_at(1, status={"failed": 1}), [pod], lambda: [warning])
     assert state.reason == "exceeded quota"
+
+
+def test_a_stage_that_selects_other_nodes_starts_when_the_volume_is_free():
+    runner = FakeRunner()
+    run = run_of(
+        {"prepare": ["gpu", "cpu", "any"], "gpu": [], "cpu": [], "any": []},
+        gpu={"gpus": 1, "node_selector": {"arch": "arm64"}},
+        cpu={"node_selector": {"pool": "cpu"}},
+        any={"node_selector": {"arch": "arm64", "topology.kubernetes.io/zone": "a"}},
+    )
+    run = runner.end(runner.end(runner.settle(run), DOWNLOAD), "prepare")
+    assert runner.started[2:] == ["gpu", "any"]
+    runner.end(runner.end(run, "gpu"), "any")
+    assert runner.started[2:] == ["gpu", "any", "cpu"]
 
 
 @given(st.lists(st.integers(0, 10**10), max_size=20), st.floats(1, 5))

@@ -3,6 +3,7 @@
 import json
 
 from fairlane_contracts.errors import InputError, unknown_name
+from fairlane_contracts.pipeline import ZONE_LABEL
 from fairlane_pipelines.policy.run import DOWNLOAD, UPLOAD, Run
 from fairlane_pipelines.policy.sight import JobState, Running, Sight, Waiting
 
@@ -34,14 +35,20 @@ def steps_to_start(run: Run, sight: Sight) -> list[str]:
         return unstarted
     if any(isinstance(job, Waiting) for job in jobs.values()):
         return []
-    if running_steps(run, sight):
-        return unstarted
+    if running := running_steps(run, sight):
+        return [step for step in unstarted if _can_follow(run, step, running)]
 
     def demands(step: str) -> tuple[float, int, int]:
         stage = run.stage(step)
         return stage.gpu_count, len(stage.node_selector), len(stage.tolerations)
 
     return [max(unstarted, key=demands)]
+
+
+def _can_follow(run: Run, step: str, running: list[str]) -> bool:
+    """Kubernetes would leave a pod that selects another node for 5 minutes after this is free."""
+    known = {label for name in running for label in run.stage(name).node_selector.items()}
+    return set(run.stage(step).node_selector.items()) <= known | {(ZONE_LABEL, run.pipeline.zone)}
 
 
 def running_steps(run: Run, sight: Sight) -> list[str]:
