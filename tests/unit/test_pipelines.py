@@ -152,7 +152,7 @@ def test_a_run_whose_volume_keeps_vanishing_starts_over_and_then_fails():
 
 def test_a_stage_that_is_preempted_waits_anew_for_its_next_pod():
     runner = FakeRunner()
-    between_pods = job_state(made_at(1), [], list)
+    between_pods = job_state(made_at(1), [], list, now=2)
     run = runner.end(prepared(runner), "prepare", between_pods, now=2)
     run = runner.end(run, "prepare", Running(), now=3)
     run = runner.settle(runner.end(run, "prepare", between_pods, now=5000), now=5099)
@@ -163,7 +163,7 @@ def test_a_stage_that_is_preempted_waits_anew_for_its_next_pod():
 def test_a_refusal_that_recurs_after_a_failed_attempt_is_seen():
     pod = made_at(20, status={"phase": "Failed"})
     warning = made_at(10, lastTimestamp=stamp(30), message="exceeded quota")
-    state = job_state(made_at(1, status={"failed": 1}), [pod], lambda: [warning])
+    state = job_state(made_at(1, status={"failed": 1}), [pod], lambda: [warning], now=40)
     assert state.reason == "exceeded quota"
 
 
@@ -179,6 +179,24 @@ def test_a_stage_that_selects_other_nodes_starts_when_the_volume_is_free():
     assert runner.started[2:] == ["gpu", "any"]
     runner.end(runner.end(run, "gpu"), "any")
     assert runner.started[2:] == ["gpu", "any", "cpu"]
+
+
+@pytest.mark.parametrize(
+    ("statuses", "now", "cause"),
+    [
+        ([{"phase": "Failed", "reason": "Evicted", "message": "low on memory"}] * 5, 2, "memory"),
+        ([{"phase": "Running", "startTime": stamp(1)}], 702, "the node dead has not ended it"),
+    ],
+    ids=["always evicted", "on a dead node"],
+)
+def test_a_job_that_would_never_end_is_failed_and_stopped(statuses, now, cause):
+    spec = {"activeDeadlineSeconds": 100, "nodeName": "dead"}
+    pods = [made_at(1, spec=spec, status=status) for status in statuses]
+    assert not isinstance(job_state(made_at(1), pods[:4], list, now - 2), Failed)
+    runner = FakeRunner()
+    run = runner.end(prepared(runner), "prepare", job_state(made_at(1), pods, list, now))
+    assert cause in run.failure.message
+    assert list(runner.sight.jobs) == [run.job_name(DOWNLOAD)]
 
 
 @given(st.lists(st.integers(0, 10**10), max_size=20), st.floats(1, 5))

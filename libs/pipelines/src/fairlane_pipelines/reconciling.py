@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from fairlane_pipelines.policy import progress
 from fairlane_pipelines.policy.run import Refusal, Run
-from fairlane_pipelines.policy.sight import Running, Sight, Succeeded, Waiting
+from fairlane_pipelines.policy.sight import Running, Sight, Succeeded, is_live
 from fairlane_pipelines.policy.steps import due_jobs, is_on_one_node, running_steps, steps_to_start
 from fairlane_pipelines.runner import CannotCreateError, Runner
 
@@ -39,7 +39,7 @@ def reconcile(run: Run, sight: Sight, runner: Runner, now: float) -> Move:
     if volume and is_due and not runner.keep(run.volume, volume, now + LIVE_SECONDS):
         return Move(run)
     for step, job in due_jobs(run, sight).items():
-        if job == Succeeded(None) or (run.failure and isinstance(job, Waiting)):
+        if job == Succeeded(None) or (run.failure and is_live(job) and job != Running()):
             runner.stop(run.volume, run.job_name(step))
     return Move(run) if run.failure else _create(run, sight, runner, now)
 
@@ -68,6 +68,6 @@ def _close(run: Run, sight: Sight, runner: Runner, waited: float) -> bool:
         return sight.is_empty or waited > REMOVAL_SECONDS
     # Jobs that have ended stay with the volume, for their logs.
     for name, job in sight.jobs.items():
-        if isinstance(job, Waiting | Running):
+        if is_live(job):
             runner.stop(run.volume, name)
     return sight.volume is None or runner.keep(run.volume, sight.volume, keep_until)

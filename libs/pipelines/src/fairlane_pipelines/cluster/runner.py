@@ -1,5 +1,6 @@
 """Makes, lists and removes claims and Jobs, with no more rights than the rendered Role gives."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -45,7 +46,7 @@ class ClusterRunner:
                 sights[claim["metadata"]["name"]].volume = volume_state(claim)
             for job in jobs:
                 pods = owned[job["metadata"]["uid"]]
-                state = job_state(job, pods, partial(self._warnings, job))
+                state = job_state(job, pods, partial(self._warnings, job), time.time())
                 sights[volume_of(job)].jobs[job["metadata"]["name"]] = state
         return dict(sights)
 

@@ -9,6 +9,11 @@ from fairlane_k8s.names import CONTAINER
 from fairlane_pipelines.cluster.marks import KEEP_UNTIL
 from fairlane_pipelines.policy.sight import Failed, JobState, Running, Succeeded, Volume, Waiting
 
+# An eviction spends no attempt, but a stage that outgrows its node is evicted every time.
+MOST_EVICTIONS = 5
+# Only a pod's own node enforces its deadline. One that is alive has done so by then.
+OVERDUE_SECONDS = 600
+
 
 def volume_state(claim: Manifest) -> Volume:
     metadata = claim["metadata"]
@@ -21,7 +26,7 @@ def volume_state(claim: Manifest) -> Volume:
 
 
 def job_state(
-    job: Manifest, pods: list[Manifest], warnings: Callable[[], list[Manifest]]
+    job: Manifest, pods: list[Manifest], warnings: Callable[[], list[Manifest]], now: float
 ) -> JobState:
     status = job.get("status", {})
     ends = {one["type"]: one for one in status.get("conditions", []) if one["status"] == "True"}
@@ -31,6 +36,8 @@ def job_state(
         return Succeeded(_container_state(pod, "terminated").get("message", "") if pod else None)
     if "Failed" in ends:
         return _failure(by_phase.get("Failed"), ends["Failed"], status.get("failed", 1))
+    if "Succeeded" not in by_phase and (cause := _why_endless(pods, now)):
+        return Failed(cause, status.get("failed", 0) + 1, goes_on=True)
     if pod := by_phase.get("Pending"):
         # Timestamps are cut to the second.
         return Waiting(_why_pending(pod), created_at(pod) + 1)
@@ -67,6 +74,19 @@ def _failure(pod: Manifest | None, condition: Manifest, attempts: int) -> Failed
     else:
         cause = f"failed: {pod['status'].get('message') or pod['status'].get('reason')}"
     return Failed(cause, attempts, ended.get("message", ""))
+
+
+def _why_endless(pods: list[Manifest], now: float) -> str | None:
+    evicted = [pod for pod in pods if pod["status"].get("reason") == "Evicted"]
+    if len(evicted) >= MOST_EVICTIONS:
+        message = max(evicted, key=created_at)["status"].get("message", "").strip()
+        return f"was evicted {len(evicted)} times ({message})"
+    for pod in pods:
+        if pod["status"]["phase"] == "Running" and (started := pod["status"].get("startTime")):
+            seconds, node = pod["spec"]["activeDeadlineSeconds"], pod["spec"]["nodeName"]
+            if now > datetime.fromisoformat(started).timestamp() + seconds + OVERDUE_SECONDS:
+                return f"ran past its deadline of {seconds} s, and the node {node} has not ended it"
+    return None
 
 
 def _why_pending(pod: Manifest) -> str:

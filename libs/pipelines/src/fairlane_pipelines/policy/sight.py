@@ -25,9 +25,15 @@ class Failed:
     cause: str
     attempts: int
     log: str = ""
+    # The cluster has not given up on it, so it must be stopped.
+    goes_on: bool = False
 
 
 JobState = Waiting | Running | Succeeded | Failed
+
+
+def is_live(job: JobState | None) -> bool:
+    return job.goes_on if isinstance(job, Failed) else isinstance(job, Waiting | Running)
 
 
 @dataclass(frozen=True)
