@@ -210,6 +210,10 @@ def test_a_volume_is_never_smaller_than_asked_or_over_its_cap(sizes, factor):
         assert max(sum(sizes) * factor, volume.min) <= size <= volume.max
 
 
+def test_a_volume_has_inodes_for_many_small_files():
+    assert volume_bytes([10] * 100_000, VolumeConfig()) // 16_384 >= 2 * 100_000
+
+
 @pytest.mark.parametrize(
     ("said", "chosen"),
     [

@@ -11,10 +11,13 @@ from fairlane_contracts.pipeline import VolumeConfig
 MEBIBYTE = 2**20
 # A file takes whole blocks, however short it is.
 BLOCK_BYTES = 4096
+# By default, ext4 can hold one file for each so many bytes of its size.
+INODE_BYTES = 16_384
 
 
 def volume_bytes(file_sizes: Sequence[int], volume: VolumeConfig) -> int:
     taken = sum(math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES for size in file_sizes)
+    taken = max(taken, len(file_sizes) * INODE_BYTES)
     needed = math.ceil(taken * volume.factor)
     if needed > volume.max:
         raise InputError(
