@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from fairlane_contracts.config import Config
 from fairlane_contracts.errors import InputError, one_line
 from fairlane_contracts.pipeline import PipelineConfig, VolumeConfig
+from fairlane_contracts.settings import Settings
 from fairlane_pipelines.cluster.states import job_state
 from fairlane_pipelines.inputs import find_inputs
+from fairlane_pipelines.local.runner import LocalRunner
 from fairlane_pipelines.policy.run import DOWNLOAD, UPLOAD, Run
 from fairlane_pipelines.policy.sight import Failed, Running, Sight, Succeeded, Volume, Waiting
 from fairlane_pipelines.policy.sizing import volume_bytes
@@ -59,6 +61,11 @@ class FakeRunner:
         assert run.job_name(step) in self.sight.jobs
         self.sight.jobs[run.job_name(step)] = state or Succeeded("")
         return self.settle(run, now)
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return Settings(config=tmp_path / "fairlane.toml")
 
 
 def run_of(graph, **keys):
@@ -197,6 +204,13 @@ def test_a_job_that_would_never_end_is_failed_and_stopped(statuses, now, cause):
     run = runner.end(prepared(runner), "prepare", job_state(made_at(1), pods, list, now))
     assert cause in run.failure.message
     assert list(runner.sight.jobs) == [run.job_name(DOWNLOAD)]
+
+
+def test_a_look_leaves_out_the_volumes_that_it_was_not_asked_for(settings):
+    runner = LocalRunner(settings)
+    for name in ("fairlane-live", "fairlane-kept"):
+        runner.make_volume(run_of({"only": []}).changed(volume=name), keep_until=1)
+    assert list(runner.look(["fairlane-live", "fairlane-gone"])) == ["fairlane-live"]
 
 
 @given(st.lists(st.integers(0, 10**10), max_size=20), st.floats(1, 5))

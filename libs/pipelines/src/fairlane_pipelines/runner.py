@@ -22,8 +22,8 @@ class Runner(Protocol):
 
     look_seconds: float
 
-    def look(self) -> dict[str, Sight]:
-        """All that Fairlane has made, by the name of its volume."""
+    def look(self, volumes: Sequence[str]) -> dict[str, Sight]:
+        """What there is of these volumes, by name. Those kept for a retry may be many more."""
 
     def make_volume(self, run: Run, keep_until: float) -> None:
         """May raise CannotCreateError."""

@@ -12,7 +12,7 @@ from fairlane_contracts.fleet import KubernetesConfig
 from fairlane_k8s.api import Collection, RefusedError, connect
 from fairlane_k8s.manifests.site import Manifest
 from fairlane_pipelines.cluster import manifests
-from fairlane_pipelines.cluster.marks import OURS, volume_of
+from fairlane_pipelines.cluster.marks import OURS, VOLUME_LABEL, volume_of
 from fairlane_pipelines.cluster.states import job_state, volume_state
 from fairlane_pipelines.policy.run import Run
 from fairlane_pipelines.policy.sight import Sight, Volume
@@ -32,17 +32,18 @@ class ClusterRunner:
         self._claims = Collection(api, site.namespace, "api/v1", "persistentvolumeclaims")
         self._events = Collection(api, site.namespace, "api/v1", "events")
 
-    def look(self) -> dict[str, Sight]:
+    def look(self, volumes: Sequence[str]) -> dict[str, Sight]:
         sights: defaultdict[str, Sight] = defaultdict(Sight)
         owned = defaultdict(list)
+        selector = f"{OURS},{VOLUME_LABEL} in ({','.join(volumes)})"
         with _as_outage():
             # In this order, a Job that is seen has its pod's end and its claim seen too.
-            jobs = self._jobs.list(labelSelector=OURS)
-            for pod in self._pods.list(labelSelector=OURS):
+            jobs = self._jobs.list(labelSelector=selector)
+            for pod in self._pods.list(labelSelector=selector):
                 sights[volume_of(pod)].pods += 1
                 for owner in pod["metadata"].get("ownerReferences", []):
                     owned[owner["uid"]].append(pod)
-            for claim in self._claims.list(labelSelector=OURS):
+            for claim in self._claims.list(labelSelector=selector):
                 sights[claim["metadata"]["name"]].volume = volume_state(claim)
             for job in jobs:
                 pods = owned[job["metadata"]["uid"]]

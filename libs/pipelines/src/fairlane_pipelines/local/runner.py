@@ -32,11 +32,11 @@ class LocalRunner:
         self._root = settings.volumes_folder
         self._children: list[subprocess.Popen[bytes]] = []
 
-    def look(self) -> dict[str, Sight]:
+    def look(self, volumes: Sequence[str]) -> dict[str, Sight]:
         for child in [child for child in self._children if child.poll() is not None]:
             self._children.remove(child)
         sights = {}
-        for volume in self._root.glob("fairlane-*"):
+        for volume in filter(Path.is_dir, (self._root / name for name in volumes)):
             with suppress(FileNotFoundError):
                 states = {folder.name: _state(folder) for folder in volume.glob("fairlane-*")}
                 jobs = {name: state for name, state in states.items() if state}

@@ -84,8 +84,8 @@ class Driver:
         busy = set(self._busy)
         rows = await self._database.read(partial(records.needing_care, now=time.time()))
         rows = [row for row in rows if row.name not in busy]
-        is_needed = any(row.run for row in rows)
-        return rows, await asyncio.to_thread(self._runner.look) if is_needed else {}
+        volumes = [row.run.volume for row in rows if row.run]
+        return rows, await asyncio.to_thread(self._runner.look, volumes) if volumes else {}
 
     async def _tend(self, row: RunRow, sights: dict[str, Sight]) -> None:
         try:
@@ -148,7 +148,7 @@ class Driver:
     async def _undo_if_late(self, volume: str) -> None:
         """Another replica may have ended the run since this one looked."""
         if not await self._database.read(partial(records.has_volume, volume=volume)):
-            sights = await asyncio.to_thread(self._runner.look)
+            sights = await asyncio.to_thread(self._runner.look, [volume])
             await asyncio.to_thread(self._runner.remove, volume, sights.get(volume, Sight()))
 
     async def _save(self, row: RunRow, run: Run) -> None:
