@@ -3,6 +3,7 @@
 import json
 import tomllib
 from collections import Counter
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -16,6 +17,7 @@ from fairlane_contracts.settings import Settings
 from fairlane_pipelines.cluster.states import job_state
 from fairlane_pipelines.inputs import find_inputs
 from fairlane_pipelines.local.runner import LocalRunner
+from fairlane_pipelines.opening import Request
 from fairlane_pipelines.policy.run import DOWNLOAD, UPLOAD, Run
 from fairlane_pipelines.policy.sight import Failed, Running, Sight, Succeeded, Volume, Waiting
 from fairlane_pipelines.policy.sizing import volume_bytes
@@ -23,6 +25,9 @@ from fairlane_pipelines.policy.steps import chosen_stages
 from fairlane_pipelines.reconciling import reconcile
 from fairlane_pipelines.runner import CannotCreateError
 from fairlane_runtime.store import Store
+from fairlane_scheduler import tables
+from fairlane_scheduler.pipelines.driver import Driver
+from fairlane_scheduler.pipelines.records import RunRow, Ticket
 from tests.harness.pipeline_site import analysis
 
 
@@ -31,6 +36,9 @@ class FakeRunner:
         self.sight = Sight()
         self.started = []
         self.refusal = None
+
+    def look(self, volumes):
+        return dict.fromkeys(volumes, self.sight)
 
     def make_volume(self, run, keep_until):
         if self.refusal:
@@ -211,6 +219,20 @@ def test_a_look_leaves_out_the_volumes_that_it_was_not_asked_for(settings):
     for name in ("fairlane-live", "fairlane-kept"):
         runner.make_volume(run_of({"only": []}).changed(volume=name), keep_until=1)
     assert list(runner.look(["fairlane-live", "fairlane-gone"])) == ["fairlane-live"]
+
+
+async def test_a_replica_undoes_what_it_made_for_a_run_that_another_is_closing(settings):
+    runner, stale = FakeRunner(), run_of({"only": []})
+    cancelled = stale.changed(abandoned=True, closing_since=1).model_dump_json()
+    names = dict.fromkeys(("name", "order_id", "ticket", "volume"), "a")
+    ticket = Ticket("a", 0, 0, Request("a", "a", "a", "a", None, 0))
+    with closing(tables.open_database(settings)) as database:
+        database.migrate()
+        insert = tables.runs.insert().values(revision=1, state=cancelled, **names)
+        await database.write(lambda connection: connection.execute(insert))
+        driver = Driver(runner, None, database, None, None, None)
+        await driver._move(RunRow("a", 0, ticket, stale, is_wanted=True), stale, Sight())
+    assert (runner.started, runner.sight.is_empty) == ([DOWNLOAD], True)
 
 
 @given(st.lists(st.integers(0, 10**10), max_size=20), st.floats(1, 5))

@@ -146,10 +146,15 @@ class Driver:
             await asyncio.to_thread(remove_lists, run, self._store)
 
     async def _undo_if_late(self, volume: str) -> None:
-        """Another replica may have ended the run since this one looked."""
-        if not await self._database.read(partial(records.has_volume, volume=volume)):
-            sights = await asyncio.to_thread(self._runner.look, [volume])
-            await asyncio.to_thread(self._runner.remove, volume, sights.get(volume, Sight()))
+        """Another replica may have ended the run, or be ending it with no sight of this deed."""
+        run = await self._database.read(partial(records.run_on, volume=volume))
+        if run and run.closing_since is None:
+            return
+        sight = (await asyncio.to_thread(self._runner.look, [volume])).get(volume, Sight())
+        if run:
+            await asyncio.to_thread(reconcile, run, sight, self._runner, time.time())
+        else:
+            await asyncio.to_thread(self._runner.remove, volume, sight)
 
     async def _save(self, row: RunRow, run: Run) -> None:
         await self._database.write(partial(records.save, row=row, run=run))

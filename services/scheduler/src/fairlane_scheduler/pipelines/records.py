@@ -92,8 +92,9 @@ def delete(connection: sa.Connection, row: RunRow) -> bool:
     return bool(connection.execute(runs.delete().where(_same(row))).rowcount)
 
 
-def has_volume(connection: sa.Connection, volume: str) -> bool:
-    return bool(connection.scalar(sa.select(sa.exists().where(runs.c.volume == volume))))
+def run_on(connection: sa.Connection, volume: str) -> Run | None:
+    state = connection.scalar(sa.select(runs.c.state).where(runs.c.volume == volume))
+    return Run.model_validate_json(state) if state else None
 
 
 def _is_current(connection: sa.Connection, row: RunRow) -> bool:
