@@ -17,7 +17,7 @@ from fairlane_contracts.settings import Settings
 from fairlane_pipelines.cluster.states import job_state
 from fairlane_pipelines.inputs import find_inputs
 from fairlane_pipelines.local.runner import LocalRunner
-from fairlane_pipelines.opening import Request
+from fairlane_pipelines.opening import NotYet, Request
 from fairlane_pipelines.policy.run import DOWNLOAD, UPLOAD, Run
 from fairlane_pipelines.policy.sight import Failed, Running, Sight, Succeeded, Volume, Waiting
 from fairlane_pipelines.policy.sizing import volume_bytes
@@ -233,6 +233,11 @@ async def test_a_replica_undoes_what_it_made_for_a_run_that_another_is_closing(s
         driver = Driver(runner, None, database, None, None, None)
         await driver._move(RunRow("a", 0, ticket, stale, is_wanted=True), stale, Sight())
     assert (runner.started, runner.sight.is_empty) == ([DOWNLOAD], True)
+
+
+def test_inputs_are_looked_for_less_often_when_many_items_wait():
+    not_yet = NotYet(look_again_at=1, gives_up_at=30)
+    assert [not_yet.among(waiting, now=0) for waiting in (0, 500, 1000)] == [1, 20, 30]
 
 
 @given(st.lists(st.integers(0, 10**10), max_size=20), st.floats(1, 5))

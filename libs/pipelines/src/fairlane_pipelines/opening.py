@@ -15,6 +15,7 @@ from fairlane_runtime.store import Store
 
 SOONEST_LOOK_SECONDS = 0.5
 LATEST_LOOK_SECONDS = 15
+LOOKS_A_SECOND = 25
 NAMES_SHOWN = 20
 
 
@@ -31,6 +32,11 @@ class Request:
 @dataclass(frozen=True)
 class NotYet:
     look_again_at: float
+    gives_up_at: float
+
+    def among(self, waiting_items: int, now: float) -> float:
+        """When to look. Looking for many too often would keep the items behind them from a slot."""
+        return min(max(self.look_again_at, now + waiting_items / LOOKS_A_SECOND), self.gives_up_at)
 
 
 def open_run(
@@ -71,7 +77,7 @@ def open_run(
 def _wait_for(missing: list[str], since: float, seconds: float, now: float) -> NotYet | ItemError:
     if now < since + seconds:
         pause = min(max((now - since) / 10, SOONEST_LOOK_SECONDS), LATEST_LOOK_SECONDS)
-        return NotYet(min(now + pause, since + seconds))
+        return NotYet(now + pause, gives_up_at=since + seconds)
     names = ", ".join(missing[:NAMES_SHOWN])
     if len(missing) > NAMES_SHOWN:
         names += f" and {len(missing) - NAMES_SHOWN:,} more"

@@ -120,7 +120,7 @@ class Driver:
         opened = await asyncio.to_thread(open_run, request, *found, task, self._store, time.time())
         match opened:
             case NotYet():
-                await self._in_round(partial(reports.on_not_yet, row, opened.look_again_at))
+                await self._in_round(partial(reports.on_not_yet, row, opened))
             case ItemError():
                 await self._end(row, None, opened)
             case Run():

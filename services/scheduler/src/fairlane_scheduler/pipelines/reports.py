@@ -6,6 +6,7 @@ from pydantic_core import to_json
 
 from fairlane_contracts import limits
 from fairlane_contracts.events import BatchFinished, Failure, ItemError, StoredValue
+from fairlane_pipelines.opening import NotYet
 from fairlane_pipelines.policy.run import Run
 from fairlane_runtime.store import Store
 from fairlane_scheduler.pipelines import records
@@ -44,10 +45,11 @@ def on_end(row: RunRow, run: Run | None, report: BatchFinished, this: Round) -> 
         this.events += apply_report(this.ledger.lanes[report.lane], report, this.now)
 
 
-def on_not_yet(row: RunRow, look_again_at: float, this: Round) -> None:
+def on_not_yet(row: RunRow, not_yet: NotYet, this: Round) -> None:
     """The item goes back to its order, so that it holds no slot while it waits."""
     lane = this.ledger.lanes[row.ticket.lane]
     flight = lane.traffic.flights.get(row.ticket.number)
     if records.delete(this.connection, row) and flight:
-        later = replace(flight.span, not_before=look_again_at)
+        waiting = sum(len(order.returned) for order in lane.orders.values())
+        later = replace(flight.span, not_before=not_yet.among(waiting, this.now))
         land(lane, flight, this.now, seconds=0, unrun=[later], failures=[])
