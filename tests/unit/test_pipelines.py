@@ -240,6 +240,16 @@ def test_inputs_are_looked_for_less_often_when_many_items_wait():
     assert [not_yet.among(waiting, now=0) for waiting in (0, 500, 1000)] == [1, 20, 30]
 
 
+def test_a_local_volume_goes_with_its_read_only_folders(settings, tmp_path):
+    volume, outside = settings.volumes_folder / "fairlane-a", tmp_path / "outside"
+    (volume / "model/weights").mkdir(parents=True)
+    outside.mkdir(mode=0o500)
+    (volume / "link").symlink_to(outside)
+    (volume / "model").chmod(0o500)
+    LocalRunner(settings).remove("fairlane-a", Sight())
+    assert (volume.exists(), outside.stat().st_mode & 0o777) == (False, 0o500)
+
+
 @given(st.lists(st.integers(0, 10**10), max_size=20), st.floats(1, 5))
 def test_a_volume_is_never_smaller_than_asked_or_over_its_cap(sizes, factor):
     volume = VolumeConfig(factor=factor, min="1GB", max="50GB")

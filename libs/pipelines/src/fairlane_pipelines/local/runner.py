@@ -8,6 +8,7 @@ import json
 import math
 import os
 import shutil
+import stat
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -71,6 +72,7 @@ class LocalRunner:
         for name in sight.jobs:
             self.stop(volume, name)
         if Running() not in sight.jobs.values():
+            _make_writable(self._root / volume)
             shutil.rmtree(self._root / volume, ignore_errors=True)
 
     def close(self) -> None:
@@ -125,6 +127,15 @@ def _state(folder: Path) -> JobState | None:
         return Succeeded(_tail(folder / job.RESULT, RESULT_BYTES))
     log = _tail(folder / job.LOG, limits.TRACEBACK_CHARACTERS)
     return Failed(end["cause"], end["attempts"], log)
+
+
+def _make_writable(volume: Path) -> None:
+    """A stage may leave a read-only folder, as by copying or unpacking one."""
+    for parent, names, _ in os.walk(volume):
+        for folder in (Path(parent, name) for name in names):
+            with suppress(OSError):
+                if not folder.is_symlink():
+                    folder.chmod(stat.S_IRWXU)
 
 
 def _take(lock: IO[bytes], kind: int) -> bool:
