@@ -40,6 +40,7 @@ def least_grants(settings: Settings, config: Config) -> list[Grant]:
         grants = [*_pubsub(needs, topics, config, project)]
     writers = [one.who for one in needs] + ([object_name(TRANSFER)] if config.pipelines else [])
     removers = [object_name("scheduler")] if config.pipelines else []
+    removers += [object_name("aggregator")] if config.retention_days else []
     grants += _store(writers, removers, settings.store or "gs://BUCKET")
     grants += _database(settings.prefix)
     return list(dict.fromkeys(grants))

@@ -27,6 +27,9 @@ def render(
     kustomize: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write a base and components here instead.")
     ] = None,
+    monitoring: Annotated[
+        bool, typer.Option("--monitoring", help="Add scraping, alerts and the Grafana dashboard.")
+    ] = False,
 ) -> None:
     """Print the manifests for fairlane.toml."""
     from fairlane_contracts.errors import InputError
@@ -45,9 +48,10 @@ def render(
         )
     chosen = autoscaler or site.config.kubernetes.autoscaler
     if kustomize is None:
-        print(render(site, chosen), end="")
+        print(render(site, chosen, monitored=monitoring), end="")
         return
-    files = {kustomize / name: text for name, text in kustomize_tree(site, chosen).items()}
+    tree = kustomize_tree(site, chosen, monitored=monitoring)
+    files = {kustomize / name: text for name, text in tree.items()}
     try:
         for path in files:
             if path.exists() and not path.read_bytes().startswith(HEADER.encode()):
@@ -72,7 +76,7 @@ def serve_metrics(
     from fairlane_k8s.external_metrics.server import serve
 
     settings = load_settings()
-    log_as_service("metrics", settings.log_level)
+    log_as_service("metrics", settings)
     serve(settings, namespace)
 
 

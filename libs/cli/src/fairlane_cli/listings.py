@@ -65,7 +65,11 @@ def lanes_table(lanes: list[LaneStatus]) -> Table:
         )
         for lane in lanes
     ]
-    return table(["task", "tier"], ["weight", "orders", "backlog", "backlog s", "worked s"], rows)
+    made = table(["task", "tier"], ["weight", "orders", "backlog", "backlog s", "worked s"], rows)
+    reasons = {lane.task: lane.pause_reason for lane in lanes if lane.pause_reason}
+    notes = [f"{task} paused itself: {reason}" for task, reason in reasons.items()]
+    made.caption = Text(printable("\n".join(notes)), justify="left")
+    return made
 
 
 def pools_table(pools: list[PoolStatus]) -> Table:

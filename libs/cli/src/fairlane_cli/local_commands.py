@@ -68,6 +68,7 @@ def up(
             where = settings.aggregator_url
             in_all = workers * slots if config.worker_lanes else 0
             print(f"ready at {where} with {in_all} slots; tasks: {tasks}", file=sys.stderr)
+            print(f"console: {where}/console", file=sys.stderr)
             while True:
                 time.sleep(TEND_SECONDS)
                 supervisor.tend()

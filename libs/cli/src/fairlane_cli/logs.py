@@ -1,6 +1,10 @@
 """How commands and services log."""
 
 import logging
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fairlane_contracts.settings import Settings
 
 
 def quiet_broker_client() -> None:
@@ -8,7 +12,9 @@ def quiet_broker_client() -> None:
     logging.getLogger("aiormq").setLevel(logging.CRITICAL)
 
 
-def log_as_service(name: str, level: str) -> None:
-    logging.basicConfig(format=f"%(asctime)s {name} %(levelname)s %(message)s")
-    logging.getLogger("fairlane").setLevel(level.upper())
+def log_as_service(name: str, settings: "Settings") -> None:
+    from fairlane_contracts.logs import log_handler
+
+    logging.basicConfig(handlers=[log_handler(name, as_json=settings.logs_json)])
+    logging.getLogger("fairlane").setLevel(settings.log_level.upper())
     quiet_broker_client()

@@ -139,6 +139,19 @@ def retry(
 
 
 @app.command()
+def purge(
+    days: Annotated[
+        float | None,
+        typer.Option(min=0, help="Orders that ended longer ago go. [default: retention_days]"),
+    ] = None,
+) -> None:
+    """Remove ended orders and their files. It needs the aggregator's settings."""
+    from fairlane_cli.purging import purge_now
+
+    purge_now(days)
+
+
+@app.command()
 def lanes(as_json: options.Json = False) -> None:
     """Show each lane's backlog."""
     from fairlane import Client

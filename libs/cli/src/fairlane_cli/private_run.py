@@ -52,7 +52,7 @@ def run_privately(plan: RunPlan, items: Items, slots: int | None, on_failure: On
     # A pipeline's inputs are in the user's store, and its outputs must outlast the run.
     store = load_settings().store_url if plan.config.pipelines else None
     with (
-        private_settings(plan.config_path, store) as settings,
+        private_settings(plan.config_path, store, "info" if store else "warning") as settings,
         supervise(settings, plan.config, workers=1, slots=slots or default_slots()) as supervisor,
         Client(**settings.for_client()) as client,
     ):

@@ -21,7 +21,7 @@ def run_service(
     options: dict[str, Any],
     on_ready: Callable[[], None] = lambda: log.info("ready"),
 ) -> None:
-    log_as_service(name, settings.log_level)
+    log_as_service(name, settings)
     service = import_module(f"fairlane_{name}.main")
     serve = service.serve
     if name == "worker":

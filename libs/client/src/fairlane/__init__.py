@@ -1,10 +1,11 @@
-"""Submit orders to Fairlane, and read their status and results."""
+"""Submit orders to Fairlane, and read their status and results, and steer them in handlers."""
 
 from fairlane._async_client import AsyncClient
 from fairlane._async_order import AsyncOrder
 from fairlane._client import Client, Order
 from fairlane_contracts.errors import FairlaneError, InputError, UnavailableError, UnknownOrderError
 from fairlane_contracts.events import ItemError, OrderState, Spelling
+from fairlane_contracts.handling import Context, Fail, Retry, context
 from fairlane_contracts.status import (
     DeadLetter,
     ItemState,
@@ -18,7 +19,9 @@ __all__ = [
     "AsyncClient",
     "AsyncOrder",
     "Client",
+    "Context",
     "DeadLetter",
+    "Fail",
     "FairlaneError",
     "InputError",
     "ItemError",
@@ -29,7 +32,9 @@ __all__ = [
     "OrderStatus",
     "PoolStatus",
     "Result",
+    "Retry",
     "Spelling",
     "UnavailableError",
     "UnknownOrderError",
+    "context",
 ]

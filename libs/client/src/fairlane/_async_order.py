@@ -157,7 +157,7 @@ class AsyncOrder:
 
 
 async def send(connections: Connections, order: SubmitOrder) -> AsyncOrder:
-    await connections.publish(order)
+    await connections.submit(order)
     sent = OrderStatus(
         id=order.order_id,
         state=OrderState.PENDING,

@@ -13,11 +13,18 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from fairlane_contracts.config import Config
-from fairlane_contracts.errors import InputError, UnavailableError, UnknownOrderError, one_line
-from fairlane_contracts.events import Event
+from fairlane_contracts.errors import (
+    FairlaneError,
+    InputError,
+    UnavailableError,
+    UnknownOrderError,
+    one_line,
+)
+from fairlane_contracts.events import Event, SubmitOrder
 from fairlane_contracts.settings import Settings
 from fairlane_contracts.topics import Topics
 from fairlane_runtime.store import Store
+from fairlane_runtime.telemetry.tracing import Attributes, Tracing
 from fairlane_runtime.transport import Message, Transport
 from fairlane_runtime.transport.selection import open_transport
 
@@ -43,6 +50,19 @@ class Connections:
         self.store = Store(settings.store_url)
         self._settings = settings
         self._by_loop: dict[asyncio.AbstractEventLoop, _Opened] = {}
+
+    async def submit(self, order: SubmitOrder) -> None:
+        # Made each time, since a program may set up its tracing after its client.
+        tracing = Tracing("producer", self._settings)
+        topic = Topics(self._settings.prefix).orders.name
+        facts: Attributes = {"fairlane.task": order.task, "fairlane.order.items": order.total}
+        span = tracing.start("send", topic, order.order_id, tracing.current(), facts)
+        try:
+            await self.publish(order.model_copy(update={"traceparent": span.traceparent}))
+        except FairlaneError as error:
+            span.end(error=type(error).__name__)
+            raise
+        span.end()
 
     async def publish(self, event: Event) -> None:
         opened = self._opened()

@@ -67,6 +67,8 @@ def lane_name(task: str, tier: str) -> str:
 
 
 class Config(Section):
+    # With none, ended orders are kept for ever.
+    retention_days: float | None = Field(None, gt=0, le=100_000)
     tiers: dict[Identifier, TierConfig] = {
         "small": TierConfig(max_items=1000, weight=3),
         "large": TierConfig(weight=1),

@@ -72,6 +72,10 @@ class Payload(Record):
     def total(self) -> int:
         return len(self.items or ()) + sum(chunk.count for chunk in self.chunks or ())
 
+    @property
+    def is_reindexed(self) -> bool:
+        return bool(self.indexes) or any(chunk.indexes_location for chunk in self.chunks or ())
+
 
 class Spelling(Record):
     """Marks items as rows of text from a spreadsheet, and settles cells that read two ways."""
@@ -157,11 +161,20 @@ class Batch(Event):
     tenant: Name
     first: Count
     items: list[Any] = Field(min_length=1, max_length=limits.CHUNK_ITEMS)
+    indexes: list[Count] | None = Field(None, description="Null if they are the positions.")
+    retry_of: OrderId | None = None
     spelling: Spelling | None = None
     attempt: int = 1
     alone: bool = Field(False, description="Suspected of killing workers: run nothing beside it.")
     expected_seconds: Seconds | None = Field(None, description="Null until the order is measured.")
     give_back_after: Seconds
+    trace_bytes: int = Field(limits.TRACE_BYTES, description="What each item may add to its trace.")
+
+    @model_validator(mode="after")
+    def _has_an_index_for_each_item(self) -> Self:
+        if self.indexes is not None and len(self.indexes) != len(self.items):
+            raise ValueError("`indexes` must have one entry for each of `items`")
+        return self
 
 
 class Probe(Event):
@@ -207,6 +220,7 @@ class Failure(Record):
     position: Count
     error: ItemError
     final: bool = Field(False, description="Another attempt would fail in the same way.")
+    retry_after: Seconds | None = Field(None, description="Set if the handler raised Retry.")
 
 
 class StoredValue(Record):
@@ -263,6 +277,7 @@ class SchedulerAlive(Event):
 class PauseChanged(Switch):
     type: Literal["pause_changed"] = "pause_changed"
     paused: bool
+    reason: str | None = Field(None, description="Set if the task has paused itself.")
 
 
 class OrderEvent(Event):
@@ -325,6 +340,14 @@ class OrderCompleted(OrderEvent):
     error: ItemError | None = Field(None, description="The failure that stopped it.")
 
 
+class OrdersPurged(Event):
+    """These ended orders have been removed, and their ids can be used again."""
+
+    type: Literal["orders_purged"] = "orders_purged"
+    order_ids: list[OrderId]
+    at: Moment
+
+
 def id_conflict(order_id: str) -> str:
     return f"the order id {order_id!r} already belongs to an order with other content"
 
@@ -348,4 +371,6 @@ ProgressEvent = Annotated[
     | SubmissionRefused,
     Field(discriminator="type"),
 ]
-CompletionsEvent = Annotated[OrderCompleted | SubmissionRefused, Field(discriminator="type")]
+CompletionsEvent = Annotated[
+    OrderCompleted | SubmissionRefused | OrdersPurged, Field(discriminator="type")
+]

@@ -26,8 +26,16 @@ CHUNK_BYTES = 8 * MIB
 # A batch stops early once its results reach this size, to keep its report within a message.
 REPORT_BYTES = MIB
 
+DEFERRAL_SECONDS = 86_400
+CONCURRENCY = 1000
+
 PIPELINE_INPUTS = 100_000
 PIPELINE_OUTPUTS = 100_000
+
+# Tempo drops a trace of over 5 MB. None here passes about three times this.
+TRACE_BYTES = MIB
+# A longer order has a trace for each batch.
+ONE_TRACE_ITEMS = 100
 
 ERROR_MESSAGE_CHARACTERS = 2_000
 TRACEBACK_CHARACTERS = 16_000

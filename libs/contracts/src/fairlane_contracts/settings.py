@@ -1,5 +1,6 @@
 """Where things are. Each setting comes from the environment variable FAIRLANE_<NAME>."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -29,6 +30,8 @@ class Settings(BaseSettings):
     token: Token | None = Field(None, repr=False)
     allow_no_token: bool = False
     log_level: LogLevel = "info"
+    # With none, it is text on a terminal and JSON elsewhere.
+    log_format: Annotated[Literal["text", "json"], BeforeValidator(str.lower)] | None = None
     # Of pipelines. With none, it is `kubernetes` in a pod and `local` elsewhere.
     runner: Literal["local", "kubernetes"] | None = None
     volumes: Path | None = None
@@ -51,6 +54,10 @@ class Settings(BaseSettings):
     @property
     def store_url(self) -> str:
         return self.store or str(self._state_folder / "store")
+
+    @property
+    def logs_json(self) -> bool:
+        return self.log_format == "json" if self.log_format else not os.isatty(2)
 
     @property
     def volumes_folder(self) -> Path:

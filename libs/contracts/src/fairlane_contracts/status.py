@@ -78,6 +78,7 @@ class LaneStatus(Record):
     worked_seconds: float = Field(description="Slot time spent on items that succeeded, so far.")
     oldest_wait_seconds: float = Field(description="Age of its oldest order that is not paused.")
     paused: bool = Field(description="Whether its task is paused.")
+    pause_reason: str | None = Field(None, description="Set if its task has paused itself.")
     pool: str | None
     workers_needed: float = Field(description="This lane's part of what its pool needs.")
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, ByteSize, Field, model_validator
 
+from fairlane_contracts import limits
 from fairlane_contracts.importing import is_function_path
 from fairlane_contracts.pipeline import PipelineConfig
 from fairlane_contracts.section import Positive, Section
@@ -11,7 +12,7 @@ from fairlane_contracts.section import Positive, Section
 MODEL_WRAPPER = "fairlane_studies.trial:as_handler"
 # Each run takes a volume and perhaps a GPU node, so their number always has a limit.
 PIPELINE_DEFAULTS = {"max_slots": 10, "timeout_seconds": 6 * 3600, "seconds_per_item": 60}
-FOR_HANDLERS = ("handler", "wrapper", "fresh_process", "memory_limit", "max_batch_items")
+FOR_HANDLERS = ("handler", "wrapper", "setup", "fresh_process", "memory_limit", "max_batch_items")
 
 
 def _check_function(path: str) -> str:
@@ -28,10 +29,16 @@ class TaskConfig(Section):
     pipeline: PipelineConfig | None = None
     # Is given the handler and its name, and returns the function that runs in its place.
     wrapper: FunctionPath | None = None
+    # Gives a context manager, which each slot enters once.
+    setup: FunctionPath | None = None
+    # Items of an async handler that one slot runs at once.
+    concurrency: int = Field(1, ge=1, le=limits.CONCURRENCY)
     weight: Positive = 1
     max_attempts: int = Field(3, ge=1, le=1000)
     # The wait before the second attempt. It doubles for each one after.
     backoff_seconds: float = Field(1, ge=0, le=86_400)
+    # How often one item may raise Retry.
+    max_deferrals: int = Field(100, ge=0, le=1_000_000)
     timeout_seconds: Positive = 600
     fresh_process: bool = False
     memory_limit: Annotated[ByteSize, Field(ge=1_000_000)] | None = None
@@ -41,6 +48,9 @@ class TaskConfig(Section):
     # Items started a second, and batches run at once, over the whole fleet.
     rate: Positive | None = None
     max_slots: int | None = Field(None, ge=1)
+    pause_at_failure_rate: float | None = Field(None, gt=0, le=1)
+    # Attempts that the rate is taken over. Fewer pause sooner, and more often by bad luck.
+    failure_window: int = Field(20, ge=1, le=1000)
 
     @model_validator(mode="before")
     @classmethod
@@ -54,6 +64,8 @@ class TaskConfig(Section):
             raise ValueError("needs a `handler`, or a `pipeline`")
         if self.pipeline and (given := [key for key in FOR_HANDLERS if getattr(self, key)]):
             raise ValueError(f"a pipeline runs its stages, and takes no `{given[0]}`")
+        if self.concurrency > 1 and (self.fresh_process or self.pipeline):
+            raise ValueError("`concurrency` is for items that share one process")
         return self
 
 

@@ -14,6 +14,8 @@ SERVICE_LEASE_SECONDS = 10
 class Topic:
     name: str
     events: Any = field(default=None, compare=False, repr=False)
+    # Whether only services publish to it, and a later release may add kinds of event.
+    may_grow: bool = field(default=False, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class Topics:
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
         self.orders = Topic(f"{prefix}.orders", OrdersEvent)
-        self.progress = Topic(f"{prefix}.progress", ProgressEvent)
-        self.completions = Topic(f"{prefix}.completions", CompletionsEvent)
+        self.progress = Topic(f"{prefix}.progress", ProgressEvent, may_grow=True)
+        self.completions = Topic(f"{prefix}.completions", CompletionsEvent, may_grow=True)
         self.dead_letters = Topic(f"{prefix}.dead-letters")
 
     def work(self, lane: str) -> Topic:

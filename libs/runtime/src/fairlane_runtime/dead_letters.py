@@ -1,10 +1,11 @@
 """Decodes messages, and sets aside with its reason any that cannot be used."""
 
 import logging
+import re
 from functools import cache, partial
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from fairlane_contracts import limits
 from fairlane_contracts.errors import one_line
@@ -22,6 +23,9 @@ log = logging.getLogger("fairlane")
 
 # Pub/Sub's limit on the value of an attribute.
 REASON_BYTES = 1024
+# The second is set by Google's clients.
+TRACE_ATTRIBUTES = ("traceparent", "googclient_traceparent")
+TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
 def decode(lease: Lease) -> Any:
@@ -29,7 +33,19 @@ def decode(lease: Lease) -> Any:
     topic = lease.subscription.topic
     if topic.events is None:
         return lease.message
-    return _adapter(topic).validate_json(lease.message.body)
+    event = _adapter(topic).validate_json(lease.message.body)
+    attributes = lease.message.attributes
+    given = [event.traceparent, *map(attributes.get, TRACE_ATTRIBUTES)]
+    valid = next((text for text in given if text and TRACEPARENT.fullmatch(text)), None)
+    return event if valid == event.traceparent else event.model_copy(update={"traceparent": valid})
+
+
+def is_from_a_later_release(lease: Lease, error: ValueError) -> bool:
+    """Services ignore each other's new kinds of event. A producer's is more likely a mistake."""
+    kinds = (
+        [fault["type"] for fault in error.errors()] if isinstance(error, ValidationError) else []
+    )
+    return lease.subscription.topic.may_grow and kinds == ["union_tag_invalid"]
 
 
 @cache

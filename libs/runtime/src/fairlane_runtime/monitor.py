@@ -1,8 +1,9 @@
-"""The probes of a scheduler or a worker, which have no API of their own."""
+"""The probes and metrics of a scheduler or a worker, which have no API of their own."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -11,7 +12,7 @@ from starlette.routing import Route
 
 @asynccontextmanager
 async def monitored(
-    address: str | None, is_ready: Callable[[], Awaitable[bool]]
+    address: str | None, is_ready: Callable[[], Awaitable[bool]], registry: CollectorRegistry
 ) -> AsyncIterator[None]:
     if address is None:
         yield
@@ -26,7 +27,10 @@ async def monitored(
         answer = await is_ready()
         return JSONResponse({"ready": answer}, 200 if answer else 503)
 
-    probes = Starlette(routes=[Route("/livez", live), Route("/readyz", ready)])
+    async def metrics(_request: Request) -> Response:
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    routes = [Route("/livez", live), Route("/readyz", ready), Route("/metrics", metrics)]
     with listen(address, "FAIRLANE_MONITOR_LISTEN") as listener:
-        async with serving(probes, listener):
+        async with serving(Starlette(routes=routes), listener):
             yield

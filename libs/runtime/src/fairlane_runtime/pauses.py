@@ -1,8 +1,10 @@
 """A service's record of what is paused. Whatever the order of delivery, the later issued holds."""
 
+from collections.abc import Sequence
+
 import sqlalchemy as sa
 
-from fairlane_contracts.events import PauseChanged
+from fairlane_contracts.events import PauseChanged, subject_of
 
 
 class Pauses:
@@ -13,9 +15,11 @@ class Pauses:
             sa.Column("subject", sa.Text, primary_key=True),
             sa.Column("paused", sa.Boolean, nullable=False),
             sa.Column("issued_at", sa.Double, nullable=False),
+            sa.Column("reason", sa.Text),
         )
         self.subjects = sa.select(self._table.c.subject).where(self._table.c.paused)
-        self._among = self.subjects.where(self._table.c.subject.in_(sa.bindparam("subjects")))
+        named = self._table.c.subject.in_(sa.bindparam("subjects"))
+        self._among = self.subjects.add_columns(self._table.c.reason).where(named)
 
     def record(self, connection: sa.Connection, change: PauseChanged) -> bool:
         """Return False if it is a duplicate, or has been overtaken."""
@@ -24,10 +28,15 @@ class Pauses:
         if held and (held.issued_at, held.paused) >= (change.issued_at, change.paused):
             return False
         connection.execute(self._table.delete().where(same))
-        row = {"subject": change.subject, "paused": change.paused, "issued_at": change.issued_at}
-        connection.execute(self._table.insert(), row)
+        row = change.model_dump(include={"paused", "issued_at", "reason"})
+        connection.execute(self._table.insert(), {"subject": change.subject, **row})
         return True
 
-    def among(self, connection: sa.Connection, *subjects: str) -> set[str]:
-        """Those of `subjects` that are paused."""
-        return set(connection.scalars(self._among, {"subjects": subjects}))
+    def among(self, connection: sa.Connection, *subjects: str) -> dict[str, str | None]:
+        """Those of `subjects` that are paused, with the reason of any that paused itself."""
+        rows = connection.execute(self._among, {"subjects": subjects})
+        return {row.subject: row.reason for row in rows}
+
+    def forget(self, connection: sa.Connection, order_ids: Sequence[str]) -> None:
+        subjects = [subject_of(order_id=order_id) for order_id in order_ids]
+        connection.execute(self._table.delete().where(self._table.c.subject.in_(subjects)))

@@ -8,9 +8,11 @@ import os
 import re
 import shutil
 import tempfile
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ from typing import Any
 from fairlane_contracts.errors import InputError, UnavailableError, one_line
 
 LOCATION = re.compile(r"sha256/[0-9a-f]{64}")
+RENEWALS = "renewed"
 UNUSABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 # Buckets allow no longer a path, and file systems no longer a part of one.
 PATH_BYTES = 1024
@@ -148,6 +151,29 @@ class Store:
         version = facts.get("generation") or facts.get("ETag") or facts.get("mtime")
         return StoredFile(path, int(facts["size"]), str(version))
 
+    def written_at(self, location: str) -> float | None:
+        """When it was last put, by the store's clock. None if it is not there."""
+        filesystem, whole = self._find(location)
+        with self._translated():
+            try:
+                return _written_at(filesystem.info(whole))
+            except FileNotFoundError:
+                return None
+
+    def files_in(self, folder: str) -> dict[str, float]:
+        """The files directly in a folder, and when each was last written."""
+        filesystem, whole = self._resolve(folder)
+        with self._translated():
+            try:
+                found = filesystem.ls(whole, detail=True)
+            except FileNotFoundError:
+                return {}
+        return {
+            f"{folder}/{facts['name'].rpartition('/')[2]}": _written_at(facts)
+            for facts in found
+            if facts["type"] == "file"
+        }
+
     def remove(self, path: str) -> None:
         filesystem, whole = self._resolve(path)
         with self._translated(), suppress(FileNotFoundError):
@@ -171,6 +197,13 @@ class Store:
                 # Replacing an object takes the right to delete it, and this one would be the same.
                 if not filesystem.exists(whole) or filesystem.size(whole) != size:
                     raise
+                if LOCATION.fullmatch(path):
+                    self._renew(path)
+
+    def _renew(self, location: str) -> None:
+        """Tell `purge` that a file is wanted again, though its own time says that it is old."""
+        filesystem, mark = self._resolve(f"{RENEWALS}/{location[-64:]}-{uuid.uuid4().hex}")
+        filesystem.pipe_file(mark, b"")
 
     def _find(self, location: str) -> tuple[Any, str]:
         check_location(location)
@@ -200,6 +233,11 @@ class Store:
             # Each fsspec backend has errors of its own, with no common base.
             cause = one_line(error)
             raise UnavailableError(f"cannot use the store {self._url}: {cause}") from error
+
+
+def _written_at(facts: dict[str, Any]) -> float:
+    moment = facts.get("mtime") or facts["LastModified"]
+    return moment.timestamp() if isinstance(moment, datetime) else float(moment)
 
 
 def _memo_path(key: str) -> str:

@@ -19,7 +19,7 @@ from typing import Any
 
 from fairlane_contracts.config import Config
 from fairlane_contracts.errors import FairlaneError
-from fairlane_contracts.settings import Settings
+from fairlane_contracts.settings import LogLevel, Settings, load_settings
 
 # Beyond a worker's grace, for its last reports.
 STOP_SECONDS = 15
@@ -143,7 +143,9 @@ def supervise(
 
 
 @contextmanager
-def private_settings(config_path: Path, store: str | None = None) -> Iterator[Settings]:
+def private_settings(
+    config_path: Path, store: str | None = None, log_level: LogLevel = "warning"
+) -> Iterator[Settings]:
     """A broker, a database, a store and a port that nothing else uses."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = f"127.0.0.1:{listener.getsockname()[1]}"
@@ -157,6 +159,10 @@ def private_settings(config_path: Path, store: str | None = None) -> Iterator[Se
             listen=address,
             api_url=f"http://{address}",
             runner="local",
+            log_format="text",
+            log_level=load_settings().log_level
+            if os.environ.get("FAIRLANE_LOG_LEVEL")
+            else log_level,
             volumes=Path(folder, "volumes"),
         )
 

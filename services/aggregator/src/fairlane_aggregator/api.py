@@ -8,10 +8,11 @@ from typing import Annotated
 import sqlalchemy as sa
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
 from fairlane_aggregator import dead_letters, pages, queries
 from fairlane_aggregator.access import token_check
+from fairlane_aggregator.console.routes import console_routes
 from fairlane_aggregator.endings import Endings
 from fairlane_aggregator.metrics import SignalMetrics
 from fairlane_aggregator.order import Order
@@ -53,6 +54,7 @@ def make_api(
     endings: Endings,
     is_reading: Callable[[], Awaitable[bool]],
     token: str | None,
+    counters: CollectorRegistry,
 ) -> FastAPI:
     async def check_reading() -> None:
         if not await is_reading():
@@ -62,7 +64,10 @@ def make_api(
     guard = [Depends(token_check(token))]
     api.include_router(_order_routes(database, endings), dependencies=guard)
     api.include_router(_item_routes(database, store, endings), dependencies=guard)
-    api.include_router(_signal_routes(database, config, check_reading), dependencies=guard)
+    api.include_router(
+        _signal_routes(database, config, check_reading, counters), dependencies=guard
+    )
+    api.include_router(console_routes(database, store, config, token), include_in_schema=False)
 
     @api.exception_handler(FairlaneError)
     async def explain(_request: Request, error: FairlaneError) -> Response:
@@ -90,7 +95,10 @@ def make_api(
 
 
 def _signal_routes(
-    database: Database, config: Config, check_reading: Callable[[], Awaitable[None]]
+    database: Database,
+    config: Config,
+    check_reading: Callable[[], Awaitable[None]],
+    counters: CollectorRegistry,
 ) -> APIRouter:
     routes = APIRouter()
     while_reading = [Depends(check_reading)]
@@ -116,8 +124,8 @@ def _signal_routes(
 
     @routes.get("/metrics", dependencies=while_reading, response_class=PlainTextResponse)
     async def get_metrics() -> Response:
-        """The same, for Prometheus."""
-        text = SignalMetrics(await signal()).as_text()
+        """The same for Prometheus, and what this replica has counted."""
+        text = SignalMetrics(await signal(), config).as_text() + generate_latest(counters)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return routes
@@ -139,7 +147,7 @@ def _order_routes(database: Database, endings: Endings) -> APIRouter:
         """
         order = None
         async for _ in endings.moments(order_id, wait, STATUS_POLL_SECONDS):
-            order = await database.read(partial(_find, order_id=order_id))
+            order = await database.read(partial(queries.find_known_order, order_id=order_id))
             if order and (order.has_ended or digest not in (None, order.digest)):
                 break
         if (order := _known(order, order_id)).has_ended:
@@ -163,7 +171,7 @@ def _item_routes(database: Database, store: Store, endings: Endings) -> APIRoute
         """
 
         def read(connection: sa.Connection) -> pages.EncodedPage:
-            order = _known(_find(connection, order_id), order_id)
+            order = _known(queries.find_known_order(connection, order_id), order_id)
             positions = range(start, start + limit)
             return pages.result_page(connection, store, order, positions, gaps=gaps)
 
@@ -178,7 +186,7 @@ def _item_routes(database: Database, store: Store, endings: Endings) -> APIRoute
         """The items of an ended order that failed or were skipped, for a retry."""
 
         def read(connection: sa.Connection) -> ItemPage:
-            order = _known(_find(connection, order_id), order_id)
+            order = _known(queries.find_known_order(connection, order_id), order_id)
             if not order.has_ended:
                 raise InputError(f"the order {order_id!r} is still running")
             return pages.unfinished_page(connection, store, order, start)
@@ -186,11 +194,6 @@ def _item_routes(database: Database, store: Store, endings: Endings) -> APIRoute
         return await database.read(read)
 
     return routes
-
-
-def _find(connection: sa.Connection, order_id: str) -> Order | None:
-    order = queries.find_order(connection, order_id) if order_id.isprintable() else None
-    return order if order and order.is_known else None
 
 
 def _known(order: Order | None, order_id: str) -> Order:

@@ -44,6 +44,7 @@ BACKLOGS = sa.select(
 class Backlog:
     lane: Lane
     paused: bool
+    pause_reason: str | None
     worked_seconds: float
     steady_items_a_second: float
     orders: int = 0
@@ -71,6 +72,7 @@ def read_backlogs(connection: sa.Connection, config: Config, now: float) -> list
         key: Backlog(
             lane,
             paused=subject_of(task=lane.task) in paused,
+            pause_reason=paused.get(subject_of(task=lane.task)),
             worked_seconds=worked.get(lane.name, 0),
             steady_items_a_second=steady_rate(
                 arrived[lane.name], now, config.autoscale.drain_seconds

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 import sqlalchemy as sa
 
+from fairlane_aggregator.order import Order
 from fairlane_aggregator.policy.arrivals import bucket_start
 from fairlane_aggregator.tables import arrivals, heartbeats, lanes, workers
 from fairlane_contracts.config import Config, lane_name
@@ -28,7 +29,9 @@ class Tally:
     def __init__(self, config: Config) -> None:
         self._drain_seconds = config.autoscale.drain_seconds
         self._arrived: Counter[tuple[str, float]] = Counter()
-        self._items: Counter[str] = Counter()
+        self.succeeded: Counter[str] = Counter()
+        self.failed: Counter[str] = Counter()
+        self.ended: list[Order] = []
         self._seconds: defaultdict[str, float] = defaultdict(float)
 
     def arrive(self, order: OrderAccepted) -> None:
@@ -36,11 +39,11 @@ class Tally:
         self._arrived[lane_name(order.task, order.tier), start] += order.payload.total
 
     def work(self, lane: str, items: int, seconds: float) -> None:
-        self._items[lane] += items
+        self.succeeded[lane] += items
         self._seconds[lane] += seconds
 
     def save(self, connection: sa.Connection, now: float) -> None:
-        for lane, items in self._items.items():
+        for lane, items in self.succeeded.items():
             _add_work(connection, lane, items, self._seconds[lane], now)
         for (lane, start), items in self._arrived.items():
             sums = {"name": lane, "bucket": start, "more": items}

@@ -9,8 +9,7 @@ from pydantic_core import to_json
 from fairlane_aggregator import gauges, outcomes
 from fairlane_aggregator.order import Order
 from fairlane_aggregator.queries import find_order
-from fairlane_aggregator.tables import orders, pauses, payloads
-from fairlane_contracts.config import Config
+from fairlane_aggregator.tables import files, orders, pauses, payloads
 from fairlane_contracts.events import (
     BatchFinished,
     ItemsFailed,
@@ -32,7 +31,7 @@ UPDATE_ORDER = orders.update().where(orders.c.key == sa.bindparam("order_key"))
 
 
 def on_progress(
-    connection: sa.Connection, events: Sequence[Recorded], config: Config, now: float
+    connection: sa.Connection, events: Sequence[Recorded], tally: gauges.Tally, now: float
 ) -> list[Completion]:
     """Return what must be published to the completions topic."""
     completions: list[Completion] = []
@@ -49,7 +48,6 @@ def on_progress(
                 pauses.record(connection, event)
             case _:
                 of_orders.append(event)
-    tally = gauges.Tally(config)
     completions += _update_orders(connection, of_orders, tally, now)
     tally.save(connection, now)
     return completions
@@ -63,13 +61,15 @@ def _update_orders(
     as_loaded: dict[str, Order] = {}
     for event in events:
         if event.order_id not in loaded:
-            loaded[event.order_id] = _find_or_add(connection, event.order_id)
+            loaded[event.order_id] = _find_or_add(connection, event.order_id, now)
             as_loaded[event.order_id] = replace(loaded[event.order_id])
         order = loaded[event.order_id]
+        _note_files(connection, order, event, now)
         if not order.has_ended:
             _apply(connection, order, event, tally)
             if completion := order.end_if_due(now):
                 completions.append(completion)
+                tally.ended.append(order)
     for order in loaded.values():
         before = vars(as_loaded[order.id])
         if changes := {name: value for name, value in vars(order).items() if value != before[name]}:
@@ -91,7 +91,7 @@ def _apply(connection: sa.Connection, order: Order, event: OfOrder, tally: gauge
         case BatchFinished():
             _record_successes(connection, order, event, tally)
         case ItemsFailed():
-            _record_failures(connection, order, event)
+            _record_failures(connection, order, event, tally)
 
 
 def _record_successes(
@@ -111,10 +111,13 @@ def _record_successes(
         tally.work(report.lane, added, seconds)
 
 
-def _record_failures(connection: sa.Connection, order: Order, event: ItemsFailed) -> None:
+def _record_failures(
+    connection: sa.Connection, order: Order, event: ItemsFailed, tally: gauges.Tally
+) -> None:
     lines = {one.position: one.error.model_dump_json().encode() for one in event.failures}
     if added := outcomes.record(connection, order.key, _in_order(lines, order), failed=True):
         order.failed += added
+        tally.failed[order.lane] += added
         order.first_error = order.first_error or next(iter(lines.values())).decode()
 
 
@@ -124,9 +127,23 @@ def _in_order(lines: dict[int, bytes], order: Order) -> dict[int, bytes]:
     return {position: line for position, line in lines.items() if position < order.total}
 
 
-def _find_or_add(connection: sa.Connection, order_id: str) -> Order:
+def _find_or_add(connection: sa.Connection, order_id: str, now: float) -> Order:
     if order := find_order(connection, order_id):
         return order
-    row = {name: value for name, value in vars(Order(0, order_id)).items() if name != "key"}
-    key = connection.execute(orders.insert().returning(orders.c.key), row).scalar_one()
-    return Order(key, order_id)
+    order = Order(0, order_id, received_at=now)
+    row = {name: value for name, value in vars(order).items() if name != "key"}
+    order.key = connection.execute(orders.insert().returning(orders.c.key), row).scalar_one()
+    return order
+
+
+def _note_files(connection: sa.Connection, order: Order, event: OfOrder, now: float) -> None:
+    """Even those of a report that comes too late, which nothing else would remove."""
+    locations: list[str | None] = []
+    if isinstance(event, BatchFinished):
+        locations = [stored.location for stored in event.stored]
+    elif isinstance(event, OrderAccepted) and not order.is_known:
+        for chunk in event.payload.chunks or ():
+            locations += [chunk.location, chunk.indexes_location]
+    rows = [{"order_key": order.key, "location": one, "noted_at": now} for one in locations if one]
+    if rows:
+        connection.execute(files.insert(), rows)

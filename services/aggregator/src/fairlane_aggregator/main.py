@@ -11,9 +11,13 @@ import sqlalchemy as sa
 from fairlane_aggregator import dead_letters, handlers, tables
 from fairlane_aggregator.access import refuse_open_door
 from fairlane_aggregator.api import make_api
+from fairlane_aggregator.console.history import keep_history
 from fairlane_aggregator.endings import Endings
+from fairlane_aggregator.gauges import Tally
+from fairlane_aggregator.retention.purger import Purger
+from fairlane_aggregator.telemetry import Telemetry
 from fairlane_contracts.config import Config
-from fairlane_contracts.events import ProgressEvent
+from fairlane_contracts.events import Event, OrderCompleted, ProgressEvent
 from fairlane_contracts.settings import Settings
 from fairlane_contracts.topics import Topics
 from fairlane_runtime.database import Database
@@ -22,6 +26,7 @@ from fairlane_runtime.outbox import Outbox
 from fairlane_runtime.store import Store
 from fairlane_runtime.streams.broker import TransportBroker
 from fairlane_runtime.streams.service import Service, in_background
+from fairlane_runtime.telemetry.tracing import OpenSpan, Tracing
 from fairlane_runtime.transport import Message
 from fairlane_runtime.transport.selection import open_transport
 
@@ -34,13 +39,24 @@ async def serve(settings: Settings, config: Config, on_ready: Callable[[], None]
     with (
         listen(settings.listen, "FAIRLANE_LISTEN") as listener,
         closing(tables.open_database(settings)) as database,
+        closing(Tracing("aggregator", settings)) as tracing,
     ):
         refuse_open_door(listener, settings)
         database.prepare()
         async with open_transport(settings, config) as transport:
             broker = TransportBroker(transport)
-            aggregator = Aggregator(broker, Topics(settings.prefix), database, store, config)
-            api = make_api(database, store, config, aggregator.endings, broker.ping, settings.token)
+            topics = Topics(settings.prefix)
+            telemetry = Telemetry(tracing, topics, config)
+            aggregator = Aggregator(broker, topics, database, store, config, telemetry)
+            api = make_api(
+                database,
+                store,
+                config,
+                aggregator.endings,
+                broker.ping,
+                settings.token,
+                telemetry.registry,
+            )
 
             @asynccontextmanager
             async def lifespan() -> AsyncIterator[None]:
@@ -58,7 +74,9 @@ class Aggregator:
         database: Database,
         store: Store,
         config: Config,
+        telemetry: Telemetry,
     ) -> None:
+        self._telemetry = telemetry
         self.endings = Endings()
         self._database = database
         self._store = store
@@ -69,7 +87,10 @@ class Aggregator:
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:
-        async with in_background(self._outbox.relay()):
+        jobs = [self._outbox.relay(), keep_history(self._database, self._config)]
+        if (days := self._config.retention_days) is not None:
+            jobs.append(Purger(self._database, self._store, self._outbox).keep_purging(days))
+        async with in_background(*jobs):
             yield
         self.endings.close()
         with suppress(TimeoutError):
@@ -78,13 +99,26 @@ class Aggregator:
     async def _on_progress(self, events: list[ProgressEvent]) -> None:
         recorded = [event for event in events if isinstance(event, handlers.Recorded)]
 
-        def record(connection: sa.Connection) -> list[handlers.Completion]:
-            completions = handlers.on_progress(connection, recorded, self._config, time.time())
-            self._outbox.add(connection, completions)
-            return completions
+        if not recorded:
+            return
+        spans = self._telemetry.on_reports(recorded)
+        tally = Tally(self._config)
+        ends: list[tuple[OrderCompleted, OpenSpan]] = []
 
-        if recorded:
-            self.endings.announce(one.order_id for one in await self._database.write(record))
+        def record(connection: sa.Connection) -> None:
+            published: list[Event] = []
+            for event in handlers.on_progress(connection, recorded, tally, time.time()):
+                if isinstance(event, OrderCompleted):
+                    ends.append((event, span := self._telemetry.on_end(event)))
+                    event = event.model_copy(update={"traceparent": span.traceparent})
+                published.append(event)
+            self._outbox.add(connection, published)
+
+        await self._database.write(record)
+        self.endings.announce(end.order_id for end, _ in ends)
+        for span in spans:
+            span.end()
+        self._telemetry.on_commit(tally, ends)
 
     async def _on_dead(self, messages: list[Message]) -> None:
         letters = [
@@ -92,3 +126,4 @@ class Aggregator:
             for message in messages
         ]
         await self._database.write(partial(dead_letters.record, letters=letters))
+        self._telemetry.dead_letters.inc(len(letters))

@@ -6,6 +6,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from fairlane_aggregator.scaling import Signal
+from fairlane_contracts.config import Config
 from fairlane_contracts.status import LANE_WORKERS_METRIC, POOL_WORKERS_METRIC
 
 # Each metric's field, and its help.
@@ -14,6 +15,7 @@ LANE_GAUGES = {
     "fairlane_backlog_seconds": ("backlog_seconds", "Unfinished items times their cost."),
     "fairlane_oldest_wait_seconds": ("oldest_wait_seconds", "Age of the oldest unpaused order."),
     "fairlane_paused": ("paused", "1 while the lane's task is paused."),
+    "fairlane_weight": ("weight", "The task's weight times the tier's."),
     LANE_WORKERS_METRIC: ("workers_needed", "The lane's part of what its pool needs."),
 }
 POOL_GAUGES = {
@@ -23,7 +25,8 @@ POOL_GAUGES = {
 
 
 class SignalMetrics:
-    def __init__(self, signal: Signal) -> None:
+    def __init__(self, signal: Signal, config: Config) -> None:
+        self._config = config
         self._signal = signal
 
     def as_text(self) -> bytes:
@@ -43,8 +46,20 @@ class SignalMetrics:
             for lane in signal.lanes:
                 gauge.add_metric([lane.task, lane.tier], getattr(lane, field))
             yield gauge
+        yield from self._task_gauges()
         for name, (field, meaning) in POOL_GAUGES.items():
             gauge = GaugeMetricFamily(name, meaning, labels=["pool"])
             for pool in signal.pools:
                 gauge.add_metric([pool.name], getattr(pool, field))
             yield gauge
+
+    def _task_gauges(self) -> Iterator[Metric]:
+        timeouts = GaugeMetricFamily("fairlane_timeout_seconds", "For one item.", labels=["task"])
+        tripped = GaugeMetricFamily(
+            "fairlane_paused_itself", "1 while failures hold the task.", labels=["task"]
+        )
+        reasons = {lane.task: lane.pause_reason for lane in self._signal.lanes}
+        for name, task in self._config.tasks.items():
+            timeouts.add_metric([name], task.timeout_seconds)
+            tripped.add_metric([name], bool(reasons[name]))
+        yield from (timeouts, tripped)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from fairlane_contracts.config import lane_name
 from fairlane_contracts.events import (
     ItemError,
     OrderAccepted,
@@ -38,6 +39,11 @@ class Order:
     first_error: str | None = None
     received_at: float | None = None
     ended_at: float | None = None
+    traceparent: str | None = None
+
+    @property
+    def lane(self) -> str:
+        return lane_name(self.task or "", self.tier or "")
 
     @property
     def is_known(self) -> bool:
@@ -53,9 +59,7 @@ class Order:
         self.tier = event.tier
         self.total = payload.total
         self.spelling = event.spelling.model_dump() if event.spelling else None
-        self.reindexed = bool(payload.indexes) or any(
-            chunk.indexes_location for chunk in payload.chunks or ()
-        )
+        self.reindexed = payload.is_reindexed
 
     def reject(self, event: OrderRejected) -> None:
         self._describe(event)
@@ -69,7 +73,7 @@ class Order:
         if self._was_stopped and (error := self._error):
             self.reason = f"an item failed with {error.type!r}, and on_failure is 'stop'"
         fields = self.status().model_dump(include=set(OrderCompleted.model_fields))
-        return OrderCompleted(order_id=self.id, **fields)
+        return OrderCompleted(order_id=self.id, traceparent=self.traceparent, **fields)
 
     def status(self) -> OrderStatus:
         skipped = self.total - self.succeeded - self.failed if self.has_ended else 0
@@ -84,6 +88,7 @@ class Order:
         self.retry_of = event.retry_of
         self.digest = event.digest
         self.received_at = event.received_at
+        self.traceparent = event.traceparent
 
     def _due_end(self) -> OrderState | None:
         if self.tier is None:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 
 import sqlalchemy as sa
 
 from fairlane_aggregator.tables import outcomes
+from fairlane_contracts import limits
 
 # A line is a result or an error as JSON, or this mark and a result's location in the store.
 STORED = b"@"
@@ -79,6 +80,18 @@ def read(connection: sa.Connection, key: int, positions: range) -> dict[int, Out
         for position, line in enumerate(run.lines.split(b"\n"), run.first)
         if position in positions
     }
+
+
+def failures(connection: sa.Connection, key: int, start: int, limit: int) -> dict[int, bytes]:
+    """The first errors from `start` on, by position."""
+    query = RUNS.where(outcomes.c.failed).limit(limit)
+    found = (
+        (position, line)
+        for run in connection.execute(query, _bounds(key, range(start, limits.ORDER_ITEMS))).all()
+        for position, line in enumerate(run.lines.split(b"\n"), run.first)
+        if position >= start
+    )
+    return dict(islice(found, limit))
 
 
 def not_succeeded(connection: sa.Connection, key: int, positions: range) -> list[int]:

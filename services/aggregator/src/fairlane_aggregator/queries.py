@@ -16,6 +16,25 @@ def find_order(connection: sa.Connection, order_id: str) -> Order | None:
     return Order(**row._mapping) if row else None
 
 
+def find_known_order(connection: sa.Connection, order_id: str) -> Order | None:
+    """For an id from outside, which may hold anything."""
+    order = find_order(connection, order_id) if order_id.isprintable() else None
+    return order if order and order.is_known else None
+
+
+def running_orders(connection: sa.Connection, limit: int) -> list[Order]:
+    """The oldest, so that a stream of small orders does not hide a long one."""
+    query = sa.select(orders).where(orders.c.state == OrderState.RUNNING.value)
+    rows = connection.execute(query.order_by(orders.c.key).limit(limit))
+    return [Order(**row._mapping) for row in rows]
+
+
+def last_ended_orders(connection: sa.Connection, limit: int) -> list[Order]:
+    query = sa.select(orders).where(orders.c.ended_at.is_not(None))
+    rows = connection.execute(query.order_by(orders.c.ended_at.desc()).limit(limit))
+    return [Order(**row._mapping) for row in rows]
+
+
 def read_payload(connection: sa.Connection, order: Order) -> Payload:
     query = sa.select(payloads.c.payload).where(payloads.c.order_key == order.key)
     return Payload.model_validate_json(connection.execute(query).scalar_one())

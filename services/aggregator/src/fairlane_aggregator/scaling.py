@@ -88,6 +88,7 @@ def _task_lanes(backlogs: Sequence[Backlog], config: Config) -> Iterator[LaneSta
             worked_seconds=backlog.worked_seconds,
             oldest_wait_seconds=backlog.oldest_wait_seconds,
             paused=backlog.paused,
+            pause_reason=backlog.pause_reason,
             pool=name,
             workers_needed=0 if task and task.pipeline else slots / pool.slots,
         )

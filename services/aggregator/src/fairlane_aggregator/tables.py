@@ -12,7 +12,8 @@ from fairlane_runtime.pauses import Pauses
 metadata = sa.MetaData()
 Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
-# A report can arrive before its order. The row is then `pending`, and knows only its id.
+# A report can arrive before its order. The row is then `pending`, and knows only its id
+# and when that came.
 orders = sa.Table(
     "orders",
     metadata,
@@ -23,7 +24,7 @@ orders = sa.Table(
     sa.Column("tier", sa.Text),
     sa.Column("tenant", sa.Text),
     sa.Column("on_failure", sa.Text),
-    sa.Column("retry_of", sa.Text),
+    sa.Column("retry_of", sa.Text, index=True),
     sa.Column("digest", sa.Text),
     sa.Column("spelling", sa.JSON(none_as_null=True)),
     sa.Column("reindexed", sa.Boolean, nullable=False),
@@ -35,7 +36,8 @@ orders = sa.Table(
     sa.Column("reason", sa.Text),
     sa.Column("first_error", sa.Text),
     sa.Column("received_at", sa.Double),
-    sa.Column("ended_at", sa.Double),
+    sa.Column("ended_at", sa.Double, index=True),
+    sa.Column("traceparent", sa.Text),
     sqlite_autoincrement=True,
 )
 payloads = sa.Table(
@@ -53,6 +55,21 @@ outcomes = sa.Table(
     sa.Column("stop", sa.BigInteger, nullable=False),
     sa.Column("failed", sa.Boolean, nullable=False),
     sa.Column("lines", sa.LargeBinary, nullable=False),
+)
+# The files in the store that hold an order's items and results. Orders can share one.
+files = sa.Table(
+    "files",
+    metadata,
+    sa.Column("order_key", sa.BigInteger, nullable=False, index=True),
+    sa.Column("location", sa.Text, nullable=False, index=True),
+    sa.Column("noted_at", sa.Double, nullable=False),
+)
+# The console's recent history.
+samples = sa.Table(
+    "samples",
+    metadata,
+    sa.Column("at", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("sample", sa.Text, nullable=False),
 )
 lanes = sa.Table(
     "lanes",

@@ -15,7 +15,11 @@ Decision = OrderAccepted | OrderRejected
 
 def decide(order: SubmitOrder, config: Config, store: Store) -> Decision:
     facts = order.model_dump(include={"order_id", "task", "tenant", "on_failure", "retry_of"})
-    facts |= {"digest": order.digest(), "received_at": time.time()}
+    facts |= {
+        "digest": order.digest(),
+        "received_at": time.time(),
+        "traceparent": order.traceparent,
+    }
     try:
         config.task(order.task)
         payload = _checked_payload(order, store)
@@ -41,6 +45,9 @@ def terms_of(order: OrderAccepted, config: Config) -> Terms:
         is_pipeline=task.pipeline is not None,
         received_at=order.received_at,
         retry_of=order.retry_of,
+        max_deferrals=task.max_deferrals,
+        concurrency=task.concurrency,
+        traceparent=order.traceparent,
     )
 
 

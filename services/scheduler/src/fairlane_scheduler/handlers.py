@@ -8,6 +8,8 @@ from fairlane_contracts.config import lane_name
 from fairlane_contracts.errors import InputError
 from fairlane_contracts.events import (
     BatchEvent,
+    BatchFinished,
+    BatchStarted,
     CancelOrder,
     Event,
     Failure,
@@ -15,8 +17,7 @@ from fairlane_contracts.events import (
     OrderAccepted,
     OrderCancelled,
     OrderCompleted,
-    Pause,
-    PauseChanged,
+    OrdersPurged,
     ProbeTaken,
     SubmissionRefused,
     Switch,
@@ -24,18 +25,18 @@ from fairlane_contracts.events import (
     subject_of,
 )
 from fairlane_runtime.payloads import BadLineError
+from fairlane_scheduler import pausing
 from fairlane_scheduler.admission import Decision, terms_of
 from fairlane_scheduler.policy import fair_share, recovery
 from fairlane_scheduler.policy.attempts import land
 from fairlane_scheduler.policy.pacing import Cut
 from fairlane_scheduler.policy.reports import apply_report
-from fairlane_scheduler.policy.state import LiveOrder
+from fairlane_scheduler.policy.state import LiveOrder, PacedLane
 from fairlane_scheduler.rounds import Round
 from fairlane_scheduler.tables import order_ids, pauses
 
 # A cancel can overtake its order. One for a mistyped id must not spoil that id for ever.
 EARLY_CANCEL_SECONDS = 3600
-CLOCK_SLACK_SECONDS = 5
 
 Request = Decision | CancelOrder | Switch
 
@@ -43,7 +44,7 @@ Request = Decision | CancelOrder | Switch
 def on_orders(requests: Sequence[Request], this: Round) -> None:
     for request in requests:
         if isinstance(request, Switch):
-            _switch(request, this)
+            pausing.on_switch(request, this)
             continue
         same_id = order_ids.c.id == request.order_id
         seen = this.connection.execute(sa.select(order_ids).where(same_id)).first()
@@ -78,24 +79,7 @@ def _first_request(request: Decision | CancelOrder, this: Round, *, cancelled: b
         subjects = [subject_of(task=request.task), subject_of(order_id=order.id)]
         paused = pauses.among(this.connection, *subjects)
         lane.traffic.paused, order.paused = (subject in paused for subject in subjects)
-
-
-def _switch(request: Switch, this: Round) -> None:
-    change = PauseChanged(
-        task=request.task,
-        order_id=request.order_id,
-        # One from a clock that runs ahead could not be undone.
-        issued_at=min(request.issued_at, this.now + CLOCK_SLACK_SECONDS),
-        paused=isinstance(request, Pause),
-    )
-    if not pauses.record(this.connection, change):
-        return
-    this.events.append(change)
-    if change.task:
-        for lane in this.ledger.lanes_of(change.task):
-            lane.traffic.paused = change.paused
-    elif change.order_id and (holder := this.ledger.lane_of(change.order_id)):
-        holder.edit(change.order_id).paused = change.paused
+        lane.traffic.paused_itself = bool(paused.get(subjects[0]))
 
 
 def on_progress(reports: Sequence[BatchEvent | ProbeTaken], this: Round) -> None:
@@ -106,7 +90,17 @@ def on_progress(reports: Sequence[BatchEvent | ProbeTaken], this: Round) -> None
         if isinstance(report, ProbeTaken):
             recovery.note_probe_taken(lane, report.number, this.now)
         else:
-            this.events += apply_report(lane, report, this.now)
+            on_report(lane, report, this)
+
+
+def on_report(lane: PacedLane, report: BatchEvent, this: Round) -> None:
+    flight = lane.traffic.flights.get(report.number)
+    is_start = isinstance(report, BatchStarted | BatchFinished)
+    if is_start and flight and not flight.started and flight.span.is_very_first:
+        this.waits.append((lane.name, this.now - lane.orders[flight.order_id].terms.received_at))
+    if isinstance(report, BatchFinished):
+        pausing.on_attempts(lane, report, this)
+    this.events += apply_report(lane, report, this.now)
 
 
 def on_completions(events: Sequence[Event], this: Round) -> None:
@@ -114,6 +108,8 @@ def on_completions(events: Sequence[Event], this: Round) -> None:
     for event in events:
         if isinstance(event, OrderCompleted):
             _drop(event.order_id, this)
+        elif isinstance(event, OrdersPurged):
+            _forget(event, this)
 
 
 def on_tick(listening_since: float, this: Round) -> None:
@@ -143,3 +139,12 @@ def on_unreadable(cut: Cut, cause: InputError, this: Round) -> None:
 def _drop(order_id: str, this: Round) -> None:
     if lane := this.ledger.lane_of(order_id):
         lane.drop(order_id)
+
+
+def _forget(purged: OrdersPurged, this: Round) -> None:
+    """The ids are free again. One that has been taken again since is left alone."""
+    same = order_ids.c.id.in_(purged.order_ids) & (order_ids.c.seen_at <= purged.at)
+    gone = this.connection.scalars(order_ids.delete().where(same).returning(order_ids.c.id)).all()
+    for order_id in gone:
+        _drop(order_id, this)
+    pauses.forget(this.connection, gone)

@@ -64,8 +64,9 @@ class Ledger:
     def save(self, connection: sa.Connection) -> None:
         revision = self._revision + 1
         for lane in self.lanes.values():
-            if not lane.orders and not lane.touched:
+            if not (lane.orders or lane.touched or lane.is_changed):
                 continue
+            lane.is_changed = False
             traffic = TRAFFIC.dump_json(lane.traffic, exclude_defaults=True).decode()
             if lane.touched or traffic != self._saved_traffic.get(lane.name):
                 row = {"key": lane.name, "revision": revision, "traffic": traffic}

@@ -28,14 +28,16 @@ from fairlane_runtime.outbox import Outbox
 from fairlane_runtime.store import Store
 from fairlane_runtime.streams.broker import TransportBroker
 from fairlane_runtime.streams.service import Service, in_background
+from fairlane_runtime.telemetry.tracing import Tracing
 from fairlane_runtime.transport.selection import open_transport
 from fairlane_scheduler import handlers, tables
-from fairlane_scheduler.admission import decide
+from fairlane_scheduler.admission import Decision, decide
 from fairlane_scheduler.order_items import OrderItems
 from fairlane_scheduler.pipelines.driver import Driver
 from fairlane_scheduler.policy.pacing import Cut
 from fairlane_scheduler.rounds import Round, Rounds
 from fairlane_scheduler.sender import Sender
+from fairlane_scheduler.telemetry import Telemetry
 
 TICK_SECONDS = 0.5
 RATE_TICK_SECONDS = 0.1
@@ -54,8 +56,11 @@ async def serve(settings: Settings, config: Config, on_ready: Callable[[], None]
             runner = stack.enter_context(closing(open_runner(settings, config)))
         async with open_transport(settings, config) as transport:
             broker = TransportBroker(transport)
-            scheduler = Scheduler(broker, Topics(settings.prefix), database, store, config, runner)
-            async with monitored(settings.monitor_listen, broker.ping):
+            topics = Topics(settings.prefix)
+            tracing = stack.enter_context(closing(Tracing("scheduler", settings)))
+            telemetry = Telemetry(tracing, topics, config)
+            scheduler = Scheduler(broker, topics, database, store, config, runner, telemetry)
+            async with monitored(settings.monitor_listen, broker.ping, telemetry.registry):
                 await Service(broker, on_ready).run(scheduler.lifespan)
 
 
@@ -68,7 +73,9 @@ class Scheduler:
         store: Store,
         config: Config,
         runner: Runner | None,
+        telemetry: Telemetry,
     ) -> None:
+        self._telemetry = telemetry
         self._broker = broker
         self._topics = topics
         self._store = store
@@ -76,8 +83,10 @@ class Scheduler:
         self._outbox = Outbox(database, tables.outbox, broker.publisher(topics.progress).publish)
         self._rounds = Rounds(database, self._outbox, config)
         self._items = OrderItems(database, store)
-        self._sender = Sender(self._items, self._publish_to_lane, self._on_unreadable)
-        self._driver = runner and Driver(runner, config, database, store, self._items, self._round)
+        self._sender = Sender(self._items, self._publish_to_lane, self._on_unreadable, telemetry)
+        self._driver = runner and Driver(
+            runner, config, database, store, self._items, self._round, telemetry
+        )
         self._progress = broker.subscriber(topics.subscription(topics.progress, "scheduler"))
         self._progress(self._on_progress)
         broker.subscriber(topics.subscription(topics.orders, "scheduler"))(self._on_orders)
@@ -95,15 +104,20 @@ class Scheduler:
                     await self._outbox.flush()
 
     async def _on_orders(self, events: list[OrdersEvent]) -> None:
+        spans = []
+
+        def decided(order: SubmitOrder) -> Decision:
+            span = self._telemetry.on_submission(order)
+            traced = order.model_copy(update={"traceparent": span.traceparent})
+            spans.append(span)
+            return decide(traced, self._config, self._store)
+
         def decide_all() -> list[handlers.Request]:
-            return [
-                decide(event, self._config, self._store)
-                if isinstance(event, SubmitOrder)
-                else event
-                for event in events
-            ]
+            return [decided(one) if isinstance(one, SubmitOrder) else one for one in events]
 
         await self._round(partial(handlers.on_orders, await asyncio.to_thread(decide_all)))
+        for span in spans:
+            span.end()
 
     async def _on_progress(self, events: list[ProgressEvent]) -> None:
         if reports := [event for event in events if isinstance(event, BatchEvent | ProbeTaken)]:
@@ -142,7 +156,9 @@ class Scheduler:
             await asyncio.sleep(ALIVE_SECONDS if is_reading else RATE_TICK_SECONDS)
 
     async def _round(self, change: Callable[[Round], None]) -> None:
-        for one in await self._rounds.run(change):
+        this = await self._rounds.run(change)
+        self._telemetry.on_commit(this)
+        for one in this.outgoing:
             if not (isinstance(one, Cut) and one.terms.is_pipeline):
                 self._sender.send(one)
             elif self._driver:

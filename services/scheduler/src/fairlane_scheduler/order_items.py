@@ -3,7 +3,7 @@
 import asyncio
 import time
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from fairlane_contracts.events import Payload
@@ -18,11 +18,26 @@ IDLE_SECONDS = 5
 CHUNKS_AN_ORDER = 2
 
 
+@dataclass(frozen=True)
+class Items:
+    values: list[Any]
+    # None if they are the positions.
+    indexes: list[int] | None
+
+
 @dataclass
 class _OpenOrder:
     payload: Payload
     reader: PayloadReader
     used_at: float = 0
+
+    def read(self, positions: range) -> Items:
+        indexes = self.reader.indexes(self.payload, positions) if self._is_reindexed else None
+        return Items(self.reader.items(self.payload, positions), indexes)
+
+    @cached_property
+    def _is_reindexed(self) -> bool:
+        return self.payload.is_reindexed
 
 
 class OrderItems:
@@ -31,22 +46,12 @@ class OrderItems:
         self._store = store
         self._open: dict[str, _OpenOrder] = {}
 
-    async def read(self, order_id: str, positions: range) -> list[Any] | None:
+    async def read(self, order_id: str, positions: range) -> Items | None:
         """None if the order has ended. Raises InputError if its chunk is missing or damaged."""
         if (order := await self._open_order(order_id)) is None:
             return None
-        if order.payload.items is not None:
-            return order.reader.items(order.payload, positions)
-        return await asyncio.to_thread(order.reader.items, order.payload, positions)
-
-    async def read_one(self, order_id: str, position: int) -> tuple[int, Any] | None:
-        """An item, after its index."""
-        if (order := await self._open_order(order_id)) is None:
-            return None
-        where = (order.payload, range(position, position + 1))
-        (index,) = await asyncio.to_thread(order.reader.indexes, *where)
-        (item,) = await asyncio.to_thread(order.reader.items, *where)
-        return index, item
+        read = partial(order.read, positions)
+        return read() if order.payload.items is not None else await asyncio.to_thread(read)
 
     async def _open_order(self, order_id: str) -> _OpenOrder | None:
         order = self._open.pop(order_id, None)

@@ -33,6 +33,8 @@ class Round:
     events: list[Event] = field(default_factory=list)
     # For the lanes.
     outgoing: list[Cut | Probe] = field(default_factory=list)
+    # The lane of each order that has just had its first start, and how long that took.
+    waits: list[tuple[str, float]] = field(default_factory=list)
 
 
 class Rounds:
@@ -51,8 +53,8 @@ class Rounds:
         # Then time alone frees work, with no report to start a round.
         self.waits_on_rate = False
 
-    async def run(self, change: Callable[[Round], None]) -> list[Cut | Probe]:
-        """Return what must now be published to the lanes."""
+    async def run(self, change: Callable[[Round], None]) -> Round:
+        """Return once it has committed. Its `outgoing` must then be published."""
         async with self._turn:
             try:
                 return await self._database.write(partial(self._transact, self._ledger, change))
@@ -63,7 +65,7 @@ class Rounds:
 
     def _transact(
         self, ledger: Ledger, change: Callable[[Round], None], connection: sa.Connection
-    ) -> list[Cut | Probe]:
+    ) -> Round:
         ledger.catch_up(connection)
         this = Round(connection, ledger, self._config, time.time())
         change(this)
@@ -77,7 +79,7 @@ class Rounds:
                 records.add(connection, cut)
         ledger.save(connection)
         self._outbox.add(connection, this.events)
-        return this.outgoing
+        return this
 
     def _top_up(self, ledger: Ledger, now: float) -> list[Cut]:
         batch_seconds = self._config.scheduler.batch_seconds

@@ -10,8 +10,11 @@ from functools import partial
 from fairlane_contracts.errors import InputError
 from fairlane_contracts.events import Batch, Event, Probe
 from fairlane_runtime.outages import despite_outages
+from fairlane_runtime.telemetry.tracing import OpenSpan
 from fairlane_scheduler.order_items import OrderItems
 from fairlane_scheduler.policy.pacing import Cut
+from fairlane_scheduler.policy.traces import trace_bytes
+from fairlane_scheduler.telemetry import Telemetry
 
 # Bounds the items in memory, when a large fleet opens a wide window.
 BATCHES_A_CALL = 32
@@ -23,9 +26,11 @@ class Sender:
         items: OrderItems,
         publish: Callable[[str, Sequence[Event]], Awaitable[None]],
         on_unreadable: Callable[[Cut, InputError], Awaitable[None]],
+        telemetry: Telemetry,
     ) -> None:
         self._items = items
         self._publish = publish
+        self._telemetry = telemetry
         self._on_unreadable = on_unreadable
         self._queues: dict[str, asyncio.Queue[Cut | Probe]] = {}
         self._new_lanes: asyncio.Queue[str] = asyncio.Queue()
@@ -50,13 +55,16 @@ class Sender:
         while True:
             group = [await queue.get()]
             group += [queue.get_nowait() for _ in range(min(queue.qsize(), BATCHES_A_CALL - 1))]
-            events = [event for one in group if (event := await self._fill(one))]
+            spans: list[OpenSpan] = []
+            events = [event for one in group if (event := await self._fill(one, spans))]
             if events:
                 await despite_outages(partial(self._publish, lane, events))
+            for span in spans:
+                span.end()
             for _ in group:
                 queue.task_done()
 
-    async def _fill(self, cut: Cut | Probe) -> Event | None:
+    async def _fill(self, cut: Cut | Probe, spans: list[OpenSpan]) -> Event | None:
         if isinstance(cut, Probe):
             return cut
         try:
@@ -67,13 +75,18 @@ class Sender:
             return None
         if items is None:
             return None
+        spans.append(self._telemetry.on_send(cut))
         return Batch(
+            traceparent=spans[-1].traceparent,
+            trace_bytes=trace_bytes(cut),
             lane=cut.lane,
             number=cut.number,
             order_id=cut.order_id,
             tenant=cut.terms.tenant,
             first=cut.span.first,
-            items=items,
+            items=items.values,
+            indexes=items.indexes,
+            retry_of=cut.terms.retry_of,
             spelling=cut.terms.spelling,
             attempt=cut.span.attempt,
             alone=cut.span.alone,

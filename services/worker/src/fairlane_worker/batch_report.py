@@ -9,8 +9,12 @@ from fairlane_contracts import limits
 from fairlane_contracts.events import BatchFinished, Failure, ItemError, StoredValue
 from fairlane_runtime.outages import despite_outages
 from fairlane_runtime.store import Store
-from fairlane_worker.child.wire import FINAL_ERROR, VALUE
+from fairlane_worker.child.wire import DEFERRED, FINAL_ERROR, VALUE, Deferral, Outcome
 from fairlane_worker.slot import BatchRun
+
+# Items that run at once can together pass REPORT_BYTES by far. The report must fit a message.
+INLINE_BYTES = 4 * limits.MIB
+BRIEF_CHARACTERS = 200
 
 
 async def finished_report(run: BatchRun, seconds: float, store: Store) -> BatchFinished:
@@ -18,19 +22,22 @@ async def finished_report(run: BatchRun, seconds: float, store: Store) -> BatchF
     values = []
     failures = []
     stored = []
+    room = INLINE_BYTES
     for position, outcome in enumerate(run.outcomes, batch.first):
-        if outcome.mark == VALUE and len(outcome.body) <= limits.INLINE_RESULT_BYTES:
+        size = len(outcome.body)
+        if outcome.mark == VALUE and size <= limits.INLINE_RESULT_BYTES and size <= room:
             values.append(outcome.body)
+            room -= size
             continue
         values.append(b"null")
         if outcome.mark == VALUE:
             location = await despite_outages(partial(asyncio.to_thread, store.put, outcome.body))
             stored.append(StoredValue(position=position, location=location))
         else:
-            error = ItemError.model_validate_json(outcome.body)
-            final = outcome.mark == FINAL_ERROR
-            failures.append(Failure(position=position, error=error, final=final))
+            failures.append(_failure(position, outcome, is_brief=size > room))
+            room = max(room - size, 0)
     return BatchFinished(
+        traceparent=run.traceparent,
         lane=batch.lane,
         number=batch.number,
         order_id=batch.order_id,
@@ -40,4 +47,17 @@ async def finished_report(run: BatchRun, seconds: float, store: Store) -> BatchF
         stored=stored,
         seconds=seconds,
         report_bytes=run.outcome_bytes,
+    )
+
+
+def _failure(position: int, outcome: Outcome, *, is_brief: bool) -> Failure:
+    deferral = Deferral.model_validate_json(outcome.body) if outcome.mark == DEFERRED else None
+    error = deferral.error if deferral else outcome.error
+    if is_brief:
+        error = ItemError(type=error.type, message=error.message[:BRIEF_CHARACTERS])
+    return Failure(
+        position=position,
+        error=error,
+        final=outcome.mark == FINAL_ERROR,
+        retry_after=deferral.seconds if deferral else None,
     )

@@ -13,11 +13,18 @@ from fairlane_worker.policy.lease_ahead import ends_soon
 from fairlane_worker.processes import Zygote
 from fairlane_worker.reporter import Reporter, reference_to
 from fairlane_worker.slot import BatchRun, Slot
+from fairlane_worker.telemetry import Telemetry
 
 
 class Crew:
     def __init__(
-        self, slots: int, zygote: Zygote, config: Config, store: Store, reporter: Reporter
+        self,
+        slots: int,
+        zygote: Zygote,
+        config: Config,
+        store: Store,
+        reporter: Reporter,
+        telemetry: Telemetry,
     ) -> None:
         self.slots = slots
         # False while draining, and around a batch that runs alone.
@@ -25,6 +32,8 @@ class Crew:
         self._config = config
         self._store = store
         self._reporter = reporter
+        self._telemetry = telemetry
+        telemetry.watch_slots(slots, lambda: len(self._running))
         self._abort: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._idle = [Slot(zygote, self._abort) for _ in range(slots)]
         self._running: dict[Slot, BatchRun] = {}
@@ -72,6 +81,9 @@ class Crew:
         if not self._abort.done():
             self._abort.set_result(None)
 
+    async def dismiss(self) -> None:
+        await asyncio.gather(*(slot.dismiss() for slot in self._idle))
+
     async def run(self) -> None:
         try:
             async with asyncio.TaskGroup() as group:
@@ -83,9 +95,12 @@ class Crew:
 
     async def _run_batch(self, slot: Slot, leased: Leased, on_finish: Callable[[], None]) -> None:
         run = self._running[slot]
+        span = self._telemetry.on_start(run.batch)
+        run.traceparent = span.traceparent
         await slot.run(run)
         report = await finished_report(run, time.monotonic() - run.started_at, self._store)
         self._reporter.settle(leased.lease, report)
+        self._telemetry.on_finish(span, report, run.spans)
         on_finish()
         del self._running[slot]
         self._idle.append(slot)

@@ -15,6 +15,7 @@ from fairlane_runtime.store import Store
 from fairlane_runtime.streams.broker import TransportBroker
 from fairlane_runtime.streams.service import Service, in_background
 from fairlane_runtime.supervisor import default_slots
+from fairlane_runtime.telemetry.tracing import Tracing
 from fairlane_runtime.transport.selection import open_transport
 from fairlane_worker.crew import Crew
 from fairlane_worker.intake import Intake
@@ -22,6 +23,7 @@ from fairlane_worker.presence import Presence
 from fairlane_worker.processes import start_zygote
 from fairlane_worker.reporter import Reporter
 from fairlane_worker.shift import Shift
+from fairlane_worker.telemetry import Telemetry
 
 
 @dataclass(frozen=True)
@@ -54,15 +56,17 @@ async def serve(
     topics = Topics(settings.prefix)
     store = Store(settings.store_url)
     store.connect()
+    tracing = Tracing("worker", settings)
+    telemetry = Telemetry(tracing, topics, lanes)
     async with (
-        start_zygote(settings.folder, tasks) as zygote,
+        start_zygote(settings, tasks, is_tracing=tracing.exporting is not None) as zygote,
         open_transport(settings, config) as transport,
     ):
         broker = TransportBroker(transport)
         service = Service(broker, on_ready)
         publish = broker.publisher(topics.progress).publish
         reporter = Reporter(transport, publish, config.worker.lease_seconds)
-        crew = Crew(options.slots or slots, zygote, config, store, reporter)
+        crew = Crew(options.slots or slots, zygote, config, store, reporter, telemetry)
         intake = Intake(lanes, config, topics, transport, reporter, crew)
         shift = Shift(intake, crew, reporter)
 
@@ -79,5 +83,6 @@ async def serve(
                 asyncio.get_running_loop().add_signal_handler(signal.SIGINT, crew.abort)
                 await shift.drain(grace)
 
-        async with monitored(settings.monitor_listen, broker.ping):
+        async with monitored(settings.monitor_listen, broker.ping, telemetry.registry):
             await service.run(lifespan)
+    tracing.close()

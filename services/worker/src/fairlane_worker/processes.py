@@ -1,7 +1,6 @@
 """The worker's side of the zygote, and of each process forked from it."""
 
 import asyncio
-import json
 import os
 import signal
 import socket
@@ -10,12 +9,13 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
+from dataclasses import dataclass
 from typing import IO
 
 from fairlane_contracts.errors import FairlaneError, InputError
+from fairlane_contracts.settings import Settings
 from fairlane_contracts.tasks import TaskConfig
-from fairlane_worker.child.wire import Job, Outcome, ZygoteNews
+from fairlane_worker.child.wire import SPAN, Job, Outcome, ZygoteNews, ZygoteOrders
 from fairlane_worker.memory import MemoryGauge
 
 EXIT_SECONDS = 5
@@ -28,6 +28,12 @@ def describe_exit(code: int) -> str:
     return f"was killed by {name}"
 
 
+@dataclass(frozen=True)
+class Journal:
+    outcomes: list[Outcome]
+    spans: list[bytes]
+
+
 class SlotProcess:
     def __init__(
         self, pid: int, exited: asyncio.Future[int], line: socket.socket, journal: IO[bytes]
@@ -35,6 +41,7 @@ class SlotProcess:
         self.pid = pid
         self.exited = exited
         self.memory = MemoryGauge(pid)
+        self.has_setup = False
         self._line = line
         self._journal = journal
 
@@ -52,15 +59,27 @@ class SlotProcess:
     def journal_bytes(self) -> int:
         return os.fstat(self._journal.fileno()).st_size
 
-    def read_journal(self) -> list[Outcome]:
+    def read_journal(self) -> Journal:
         content = os.pread(self._journal.fileno(), self.journal_bytes, 0)
         # What follows the last newline is half written.
-        return [Outcome(line[:1], line[1:]) for line in content.split(b"\n")[:-1]]
+        lines = content.split(b"\n")[:-1]
+        return Journal(
+            outcomes=[Outcome(line[:1], line[1:]) for line in lines if line[:1] != SPAN],
+            spans=[line[1:] for line in lines if line[:1] == SPAN],
+        )
 
     def clear_journal(self) -> None:
         # The slot shares this offset.
         self._journal.seek(0)
         self._journal.truncate()
+
+    async def dismiss(self) -> None:
+        """For an idle process, which gets a moment to leave any `setup`."""
+        if self.has_setup:
+            with suppress(OSError):
+                self._line.shutdown(socket.SHUT_WR)
+            await asyncio.wait([self.exited], timeout=EXIT_SECONDS)
+        await self.kill()
 
     async def kill(self) -> None:
         if not self.exited.done():
@@ -104,14 +123,24 @@ class Zygote:
 
 
 @asynccontextmanager
-async def start_zygote(folder: Path, tasks: Mapping[str, TaskConfig]) -> AsyncIterator[Zygote]:
+async def start_zygote(
+    settings: Settings, tasks: Mapping[str, TaskConfig], *, is_tracing: bool
+) -> AsyncIterator[Zygote]:
     """Raise InputError if a handler will not import. On exit no slot is left."""
-    handlers = {name: [task.handler, task.wrapper] for name, task in tasks.items()}
+    orders = ZygoteOrders(
+        handlers={
+            name: (task.handler, task.wrapper, task.setup, task.concurrency)
+            for name, task in tasks.items()
+        },
+        is_tracing=is_tracing,
+        log_level=settings.log_level,
+        log_json=settings.logs_json,
+    )
     ours, theirs = socket.socketpair()
     with theirs:
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "fairlane_worker.child.zygote"),
-            *(str(theirs.fileno()), str(folder), json.dumps(handlers)),
+            *(str(theirs.fileno()), str(settings.folder), orders.model_dump_json()),
             stdin=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
             # Out of reach of the terminal's Ctrl-C, which asks the worker to drain.

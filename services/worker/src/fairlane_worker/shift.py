@@ -62,6 +62,7 @@ class Shift:
                 await self._reporter.flush()
         except TimeoutError:
             log.warning("leaving with reports unsent; their batches will run again")
+        await self._crew.dismiss()
 
     async def _run_alone(self, leased: Leased, turn: Turn) -> None:
         self._crew.is_open = False

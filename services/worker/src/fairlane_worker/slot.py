@@ -3,6 +3,9 @@
 The worker and the slot agree on a give-back with no message between them. The slot starts no item
 after the batch's deadline. So once that has passed, the journal shows which item may still be
 running, and every later one can go back.
+
+Items that run at once cannot be told apart in that way. Their unstarted ones go back when the batch
+ends, and if their process has to be killed, they run again one at a time to find the guilty one.
 """
 
 import asyncio
@@ -14,11 +17,13 @@ from fairlane_contracts import limits
 from fairlane_contracts.events import Batch
 from fairlane_contracts.tasks import TaskConfig
 from fairlane_worker.child.wire import DONE, Job, Outcome, is_grown
-from fairlane_worker.processes import SlotProcess, Zygote, describe_exit
+from fairlane_worker.processes import Journal, SlotProcess, Zygote, describe_exit
 
 # A timeout is late by at most a look, and memory has that long to grow unseen.
 LOOK_SECONDS = 0.1
 MEMORY_LOOK_SECONDS = 0.025
+# Items that run at once are timed by their slot, which gets this long to cancel one.
+CANCEL_SECONDS = 2
 
 
 @dataclass
@@ -28,10 +33,19 @@ class BatchRun:
     task: TaskConfig
     # Called with how many items are kept.
     on_overrun: Callable[[int], None]
+    traceparent: str | None = None
     started_at: float = field(default_factory=time.monotonic)
     outcomes: list[Outcome] = field(default_factory=list)
     outcome_bytes: int = 0
+    spans: list[bytes] = field(default_factory=list)
     overran: bool = False
+    is_in_doubt: bool = False
+    # Items before this run whatever the deadline, or a guilty one might never be reached.
+    suspects_end: int = 1
+
+    @property
+    def concurrency(self) -> int:
+        return 1 if self.is_in_doubt or self.batch.alone else self.task.concurrency
 
     @property
     def deadline(self) -> float:
@@ -39,14 +53,14 @@ class BatchRun:
 
     @property
     def has_next_item(self) -> bool:
-        if not self.outcomes:
-            return True
-        within = time.monotonic() < self.deadline and self.outcome_bytes < limits.REPORT_BYTES
-        return within and len(self.outcomes) < len(self.batch.items)
+        is_due = len(self.outcomes) < self.suspects_end or time.monotonic() < self.deadline
+        has_room = self.outcome_bytes < limits.REPORT_BYTES
+        return is_due and has_room and len(self.outcomes) < len(self.batch.items)
 
-    def record(self, outcomes: list[Outcome]) -> None:
-        self.outcomes += outcomes
-        self.outcome_bytes += sum(len(outcome.body) for outcome in outcomes)
+    def record(self, journal: Journal) -> None:
+        self.outcomes += journal.outcomes
+        self.outcome_bytes += sum(len(outcome.body) for outcome in journal.outcomes)
+        self.spans += journal.spans
 
 
 class Slot:
@@ -67,6 +81,10 @@ class Slot:
             if not await self._run_job(process, run) or run.task.fresh_process:
                 await self._discard(process)
 
+    async def dismiss(self) -> None:
+        if self._kept:
+            await self._discard(self._kept)
+
     def close(self) -> None:
         if self._kept:
             self._kept.close()
@@ -80,7 +98,7 @@ class Slot:
         return process.exited.done() or grown or run.batch.attempt > 1
 
     async def _discard(self, process: SlotProcess) -> None:
-        await process.kill()
+        await process.dismiss()
         process.close()
         if process is self._kept:
             self._kept = None
@@ -88,6 +106,7 @@ class Slot:
     async def _run_job(self, process: SlotProcess, run: BatchRun) -> bool:
         """Return whether the process can be used again."""
         job = _next_job(process, run)
+        process.has_setup |= bool(run.task.setup)
         answer = asyncio.create_task(process.ask(job))
         try:
             verdict = await self._watch(process, answer, run, len(job.items))
@@ -99,11 +118,14 @@ class Slot:
             return answer.result() == DONE
         await process.kill()
         await asyncio.wait([answer])
-        outcomes = process.read_journal()
+        journal = process.read_journal()
+        if verdict and job.concurrency > 1:
+            run.is_in_doubt = True
+            run.suspects_end = len(run.outcomes) + len(journal.outcomes) + job.concurrency
         # An item that finished just before the kill must not pass its blame to the next.
-        if verdict and len(outcomes) == verdict.item < len(job.items):
-            outcomes.append(verdict.outcome)
-        run.record(outcomes)
+        elif verdict and len(journal.outcomes) == verdict.item < len(job.items):
+            journal.outcomes.append(verdict.outcome)
+        run.record(journal)
         return False
 
     async def _watch(
@@ -112,6 +134,7 @@ class Slot:
         limit = run.task.memory_limit
         look = MEMORY_LOOK_SECONDS if limit else LOOK_SECONDS
         endings: list[asyncio.Future[object]] = [answer, process.exited, self._abort]  # type: ignore[list-item]
+        timeout = run.task.timeout_seconds + (CANCEL_SECONDS if run.concurrency > 1 else 0)
         journal_bytes = 0
         finished = 0
         item_started_at = time.monotonic()
@@ -122,17 +145,17 @@ class Slot:
             now = time.monotonic()
             if process.journal_bytes != journal_bytes:
                 journal_bytes = process.journal_bytes
-                finished = len(process.read_journal())
-                item_started_at = now
+                # Spans make it grow too.
+                if (count := len(process.read_journal().outcomes)) > finished:
+                    finished, item_started_at = count, now
             if process.exited.done():
                 message = f"the item's process {describe_exit(process.exited.result())}"
                 return _Verdict(finished, Outcome.of_error("ProcessDied", message, final=False))
             if limit and (used := process.memory.used(limit)) > limit:
                 return _Verdict(finished, Outcome.over_memory(used, limit))
-            if now - item_started_at > run.task.timeout_seconds:
-                message = f"still running after timeout_seconds = {run.task.timeout_seconds:g}"
-                return _Verdict(finished, Outcome.of_error("Timeout", message, final=False))
-            if now > run.deadline and not run.overran:
+            if now - item_started_at > timeout:
+                return _Verdict(finished, Outcome.timed_out(run.task.timeout_seconds))
+            if now > run.deadline and not run.overran and run.task.concurrency == 1:
                 run.overran = True
                 kept = len(run.outcomes) + min(finished + 1, items)
                 if kept < len(run.batch.items):
@@ -149,9 +172,21 @@ class _Verdict:
 
 def _next_job(process: SlotProcess, run: BatchRun) -> Job:
     first = len(run.outcomes)
+    batch = run.batch
+    rest = slice(first, first + 1 if run.task.fresh_process else None)
     return Job(
         task=run.task_name,
-        items=run.batch.items[first : first + 1 if run.task.fresh_process else None],
+        order_id=batch.order_id,
+        tenant=batch.tenant,
+        attempt=batch.attempt,
+        retry_of=batch.retry_of,
+        first=batch.first + first,
+        indexes=batch.indexes and batch.indexes[rest],
+        items=batch.items[rest],
+        concurrency=run.concurrency,
+        timeout_seconds=run.task.timeout_seconds,
+        traceparent=run.traceparent,
+        trace_bytes=batch.trace_bytes,
         spelling=run.batch.spelling,
         deadline=run.deadline,
         journal_bytes=limits.REPORT_BYTES - run.outcome_bytes,

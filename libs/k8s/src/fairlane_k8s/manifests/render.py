@@ -8,9 +8,9 @@ import yaml
 from fairlane_contracts.config import load_config
 from fairlane_contracts.errors import InputError, one_line
 from fairlane_contracts.fleet import KubernetesConfig
-from fairlane_k8s.manifests import gke, keda, own_adapter
+from fairlane_k8s.manifests import gke, keda, monitoring, own_adapter
 from fairlane_k8s.manifests.base import base
-from fairlane_k8s.manifests.site import Manifest, Site
+from fairlane_k8s.manifests.site import Manifest, Site, without_empty
 
 COMPONENTS = {"hpa": own_adapter.component, "gke": gke.component, "keda": keda.component}
 HEADER = "# Made by `fairlane k8s render`. Change fairlane.toml, or patch this from an overlay.\n"
@@ -38,19 +38,23 @@ def load_site(path: Path, namespace: str | None = None, image: str | None = None
     return Site(config, text, where.namespace, where.image)
 
 
-def render(site: Site, autoscaler: str) -> str:
+def render(site: Site, autoscaler: str, *, monitored: bool = False) -> str:
     files = [*base(site).values()]
     if site.serving_pools:
         files += COMPONENTS[autoscaler](site).values()
+    if monitored:
+        files += monitoring.component(site).values()
     return _as_yaml(manifest for file in files for manifest in file)
 
 
-def kustomize_tree(site: Site, autoscaler: str) -> dict[str, str]:
-    """Each file's text by its path. The top picks one component, of those that suit the pools."""
-    top: Manifest = KUSTOMIZATION | {"resources": ["base"]}
-    if site.serving_pools:
-        top |= {"components": [f"components/{autoscaler}"]}
-    tree = {"kustomization.yaml": _as_yaml([top])} | _folder("base", KUSTOMIZATION, base(site))
+def kustomize_tree(site: Site, autoscaler: str, *, monitored: bool = False) -> dict[str, str]:
+    """Each file's text by its path. The top picks one autoscaler, of those that suit the pools."""
+    chosen = [autoscaler] if site.serving_pools else []
+    chosen += [monitoring.MONITORING] if monitored else []
+    parts = {"resources": ["base"], "components": [f"components/{name}" for name in chosen]}
+    tree = {"kustomization.yaml": _as_yaml([KUSTOMIZATION | without_empty(parts)])}
+    tree |= _folder("base", KUSTOMIZATION, base(site))
+    tree |= _folder(f"components/{monitoring.MONITORING}", COMPONENT, monitoring.component(site))
     for name, component in COMPONENTS.items() if site.serving_pools else ():
         try:
             tree |= _folder(f"components/{name}", COMPONENT, component(site))

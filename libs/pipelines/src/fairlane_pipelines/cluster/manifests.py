@@ -100,7 +100,8 @@ def _pod(run: Run, step: str, beside: Sequence[str], site: KubernetesConfig) -> 
 
 def _container(run: Run, step: str, own_image: str) -> Manifest:
     stage = run.stage(step)
-    variables = {"HOME": "/tmp"} | stage.env | stage_variables(MOUNT, RESULT)
+    # The image has no entry for this user, and libraries such as PyTorch ask for its name.
+    variables = {"HOME": "/tmp", "USER": "fairlane"} | stage.env | stage_variables(MOUNT, RESULT)
     if is_transfer(step):
         secrets = secret_sources([SHARED_SECRET], TRANSFER)
         made = container(own_image, ["fairlane", *stage.command], variables, secrets)

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from http import HTTPStatus
 
 from fairlane_contracts.errors import InputError, UnavailableError
@@ -13,11 +13,12 @@ from fairlane_k8s.api import Collection, RefusedError, connect
 from fairlane_k8s.manifests.site import Manifest
 from fairlane_pipelines.cluster import manifests
 from fairlane_pipelines.cluster.marks import OURS, VOLUME_LABEL, volume_of
-from fairlane_pipelines.cluster.states import job_state, volume_state
+from fairlane_pipelines.cluster.states import job_state, volume_state, with_volume_fault
 from fairlane_pipelines.policy.run import Run
-from fairlane_pipelines.policy.sight import Sight, Volume
+from fairlane_pipelines.policy.sight import Sight, Volume, Waiting
 from fairlane_pipelines.runner import CannotCreateError
 
+STUCK_SECONDS = 1
 INVALID = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
@@ -35,6 +36,14 @@ class ClusterRunner:
     def look(self, volumes: Sequence[str]) -> dict[str, Sight]:
         sights: defaultdict[str, Sight] = defaultdict(Sight)
         owned = defaultdict(list)
+        claims = {}
+        # Asked for at most once a look, and only if something is stuck.
+        all_warnings = cache(partial(self._events.list, fieldSelector="type=Warning"))
+
+        def warnings(*objects: Manifest) -> list[Manifest]:
+            uids = {one["metadata"]["uid"] for one in objects}
+            return [one for one in all_warnings() if one["involvedObject"].get("uid") in uids]
+
         selector = f"{OURS},{VOLUME_LABEL} in ({','.join(volumes)})"
         with _as_outage():
             # In this order, a Job that is seen has its pod's end and its claim seen too.
@@ -45,9 +54,14 @@ class ClusterRunner:
                     owned[owner["uid"]].append(pod)
             for claim in self._claims.list(labelSelector=selector):
                 sights[claim["metadata"]["name"]].volume = volume_state(claim)
+                claims[claim["metadata"]["name"]] = [claim]
             for job in jobs:
                 pods = owned[job["metadata"]["uid"]]
-                state = job_state(job, pods, partial(self._warnings, job), time.time())
+                state = job_state(job, pods, partial(warnings, job), time.time())
+                if isinstance(state, Waiting) and time.time() - state.since > STUCK_SECONDS:
+                    state = with_volume_fault(
+                        state, warnings(*pods, *claims.get(volume_of(job), []))
+                    )
                 sights[volume_of(job)].jobs[job["metadata"]["name"]] = state
         return dict(sights)
 
@@ -81,10 +95,6 @@ class ClusterRunner:
 
     def close(self) -> None:
         """Jobs go on, for the next scheduler to adopt."""
-
-    def _warnings(self, job: Manifest) -> list[Manifest]:
-        selector = f"involvedObject.uid={job['metadata']['uid']},type=Warning"
-        return self._events.list(fieldSelector=selector)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from fairlane_pipelines.policy.sight import Failed, JobState, Running, Succeeded
 MOST_EVICTIONS = 5
 # Only a pod's own node enforces its deadline. One that is alive has done so by then.
 OVERDUE_SECONDS = 600
+VOLUME_FAULTS = ("ProvisioningFailed", "FailedAttachVolume", "FailedMount")
 
 
 def volume_state(claim: Manifest) -> Volume:
@@ -50,6 +51,14 @@ def job_state(
         return Waiting(warning["message"], created_at(job) + 1)
     # It is between two attempts, or has yet to make its first.
     return Running() if status.get("failed") else Waiting("it has no pod", created_at(job) + 1)
+
+
+def with_volume_fault(waiting: Waiting, warnings: list[Manifest]) -> Waiting:
+    """A pod's status does not tell of these."""
+    faults = [one for one in warnings if one.get("reason") in VOLUME_FAULTS]
+    if last := max(faults, key=_repeated_at, default=None):
+        return Waiting(f"{waiting.reason}; {last['reason']}: {last['message']}", waiting.since)
+    return waiting
 
 
 def created_at(manifest: Manifest) -> float:

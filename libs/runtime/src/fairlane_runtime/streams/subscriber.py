@@ -27,7 +27,7 @@ from faststream.specification.schema import SubscriberSpec
 
 from fairlane_contracts.errors import UnavailableError
 from fairlane_contracts.topics import Subscription, Topic
-from fairlane_runtime.dead_letters import decode, set_aside
+from fairlane_runtime.dead_letters import decode, is_from_a_later_release, set_aside
 from fairlane_runtime.outages import best_effort, despite_outages
 from fairlane_runtime.streams.schemas import operation_for
 from fairlane_runtime.transport import Lease, Transport
@@ -108,7 +108,8 @@ class GroupSubscriber(SubscriberUsecase[list[Any]]):
             try:
                 events[lease] = decode(lease)
             except ValueError as error:
-                await set_aside(self._transport, lease, error)
+                if not is_from_a_later_release(lease, error):
+                    await set_aside(self._transport, lease, error)
         return events
 
     async def _handle(self, events: dict[Lease, Any]) -> None:

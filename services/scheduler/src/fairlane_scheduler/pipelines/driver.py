@@ -16,6 +16,7 @@ from functools import partial
 from fairlane_contracts.config import Config
 from fairlane_contracts.errors import InputError, UnavailableError
 from fairlane_contracts.events import ItemError
+from fairlane_contracts.logs import about
 from fairlane_pipelines.ending import outcome_of, remove_lists
 from fairlane_pipelines.opening import NotYet, open_run
 from fairlane_pipelines.policy.progress import item_error
@@ -30,6 +31,7 @@ from fairlane_scheduler.order_items import OrderItems
 from fairlane_scheduler.pipelines import records, reports
 from fairlane_scheduler.pipelines.records import RunRow
 from fairlane_scheduler.rounds import Round
+from fairlane_scheduler.telemetry import Telemetry
 
 log = logging.getLogger("fairlane")
 
@@ -50,7 +52,9 @@ class Driver:
         store: Store,
         items: OrderItems,
         in_round: Callable[[Callable[[Round], None]], Awaitable[None]],
+        telemetry: Telemetry,
     ) -> None:
+        self._telemetry = telemetry
         self._runner = runner
         self._config = config
         self._database = database
@@ -107,9 +111,9 @@ class Driver:
             self._busy.remove(row.name)
 
     async def _open(self, row: RunRow) -> None:
-        request = row.ticket.request
+        request, position = row.ticket.request, row.ticket.position
         try:
-            found = await self._items.read_one(request.order_id, row.ticket.position)
+            found = await self._items.read(request.order_id, range(position, position + 1))
         except InputError as error:
             await self._end(row, None, item_error("UnreadableItem", str(error)))
             return
@@ -117,7 +121,10 @@ class Driver:
             await self._database.write(partial(records.delete, row=row))
             return
         task = self._config.tasks.get(request.task)
-        opened = await asyncio.to_thread(open_run, request, *found, task, self._store, time.time())
+        (index,), (item,) = found.indexes or [position], found.values
+        opened = await asyncio.to_thread(
+            open_run, request, index, item, task, self._store, time.time()
+        )
         match opened:
             case NotYet():
                 await self._in_round(partial(reports.on_not_yet, row, opened))
@@ -134,7 +141,8 @@ class Driver:
             return
         move = await asyncio.to_thread(reconcile, run, sight, self._runner, time.time())
         if move.made:
-            log.info("%s: started %s", _whose(row), ", ".join(move.made))
+            ids = about(run.order_id, row.ticket.traceparent)
+            log.info("%s: started %s", _whose(row), ", ".join(move.made), extra=ids)
             await self._undo_if_late(run.volume)
         if move.run != run:
             await self._save(row, move.run)
@@ -165,7 +173,10 @@ class Driver:
         report = await asyncio.to_thread(
             reports.finished, row.ticket, outcome, seconds, self._store
         )
+        span = self._telemetry.on_run(row.ticket, since=run.started_at if run else time.time())
+        report = report.model_copy(update={"traceparent": span.traceparent})
         await self._in_round(partial(reports.on_end, row, run, report))
+        span.end(error=outcome.type if isinstance(outcome, ItemError) else None)
 
 
 def _whose(row: RunRow) -> str:

@@ -9,6 +9,7 @@ from fairlane_pipelines.opening import Request
 from fairlane_pipelines.policy.progress import resume
 from fairlane_pipelines.policy.run import Run, digest_of
 from fairlane_scheduler.policy.pacing import Cut
+from fairlane_scheduler.policy.traces import is_in_orders_trace
 from fairlane_scheduler.tables import live_orders, runs
 
 
@@ -20,6 +21,9 @@ class Ticket:
     number: int
     position: int
     request: Request
+    # Of its order.
+    traceparent: str | None = None
+    is_in_orders_trace: bool = True
 
 
 TICKET = TypeAdapter(Ticket)
@@ -40,7 +44,16 @@ def add(connection: sa.Connection, cut: Cut) -> None:
     name = digest_of(cut.order_id, terms.received_at, cut.lane, cut.number)
     task = cut.lane.partition(".")[0]
     request = Request(name, task, terms.tenant, cut.order_id, terms.retry_of, terms.received_at)
-    ticket = TICKET.dump_json(Ticket(cut.lane, cut.number, cut.span.first, request)).decode()
+    ticket = TICKET.dump_json(
+        Ticket(
+            cut.lane,
+            cut.number,
+            cut.span.first,
+            request,
+            terms.traceparent,
+            is_in_orders_trace(cut),
+        )
+    ).decode()
     row = {"name": name, "order_id": cut.order_id, "revision": 0, "ticket": ticket}
     connection.execute(runs.insert(), row)
 

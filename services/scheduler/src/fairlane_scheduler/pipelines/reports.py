@@ -9,10 +9,10 @@ from fairlane_contracts.events import BatchFinished, Failure, ItemError, StoredV
 from fairlane_pipelines.opening import NotYet
 from fairlane_pipelines.policy.run import Run
 from fairlane_runtime.store import Store
+from fairlane_scheduler.handlers import on_report
 from fairlane_scheduler.pipelines import records
 from fairlane_scheduler.pipelines.records import RunRow, Ticket
 from fairlane_scheduler.policy.attempts import land
-from fairlane_scheduler.policy.reports import apply_report
 from fairlane_scheduler.rounds import Round
 
 
@@ -42,7 +42,7 @@ def on_end(row: RunRow, run: Run | None, report: BatchFinished, this: Round) -> 
         is_ours = records.delete(this.connection, row)
     if is_ours:
         this.events.append(report)
-        this.events += apply_report(this.ledger.lanes[report.lane], report, this.now)
+        on_report(this.ledger.lanes[report.lane], report, this)
 
 
 def on_not_yet(row: RunRow, not_yet: NotYet, this: Round) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from fairlane_contracts.events import Failure, ItemsFailed
+from fairlane_contracts.handling import Fail
 from fairlane_scheduler.policy import fair_share
 from fairlane_scheduler.policy.state import Flight, LiveOrder, PacedLane, Span, Terms
 
@@ -33,10 +34,10 @@ def land(
     order.returned += [span for span in unrun if span.count]
     for_good = []
     for failure in failures:
-        if failure.final or flight.span.attempt >= order.terms.max_attempts:
-            for_good.append(failure)
+        if again := _next_try(lane, order.terms, flight.span, failure, now):
+            _return(order, again, may_join=failure.position > flight.span.first)
         else:
-            _try_again_later(order, flight.span, failure.position, now)
+            for_good.append(failure)
     if for_good and order.terms.on_failure == "stop":
         for_good = for_good[:1]
         lane.drop(order.id)
@@ -48,18 +49,27 @@ def land(
     ]
 
 
-def _try_again_later(order: LiveOrder, source: Span, position: int, now: float) -> None:
-    span = Span(
-        first=position,
-        count=1,
-        attempt=source.attempt + 1,
-        losses=source.losses,
-        not_before=now + backoff(order.terms, source.attempt),
-    )
-    # Neighbours that failed together are tried again together. One batch lies in one chunk.
-    if order.returned and position > source.first:
+def _next_try(
+    lane: PacedLane, terms: Terms, source: Span, failure: Failure, now: float
+) -> Span | None:
+    span = replace(source, first=failure.position, count=1)
+    if failure.retry_after is not None:
+        if span.deferrals >= terms.max_deferrals:
+            return None
+        return replace(span, deferrals=span.deferrals + 1, not_before=now + failure.retry_after)
+    # The fault is taken to be the task's, unless its handler has said that it is the item's.
+    if lane.traffic.paused_itself and failure.error.type != Fail.__name__:
+        return span
+    if failure.final or span.attempt >= terms.max_attempts:
+        return None
+    return replace(span, attempt=span.attempt + 1, not_before=now + backoff(terms, span.attempt))
+
+
+def _return(order: LiveOrder, span: Span, *, may_join: bool) -> None:
+    """Neighbours that failed together are tried again together. One batch lies in one chunk."""
+    if order.returned and may_join:
         last = order.returned[-1]
-        if last == replace(span, first=last.first, count=position - last.first):
+        if last == replace(span, first=last.first, count=span.first - last.first):
             order.returned[-1] = replace(last, count=last.count + 1)
             return
     order.returned.append(span)

@@ -7,6 +7,8 @@ from fairlane_scheduler.policy.state import LiveOrder
 BATCHES_A_SECOND = 100
 # A few quick items say little about the rest.
 GROWTH = 4
+# Of items that run at once. With fewer, a slot idles while each batch's slowest item ends.
+WAVES = 4
 SHORTEST_GIVE_BACK_SECONDS = 0.2
 SMALLEST_COST = 1e-7
 
@@ -15,16 +17,18 @@ def aim_seconds(batch_seconds: float, running_batches: int) -> float:
     return max(batch_seconds, running_batches / BATCHES_A_SECOND)
 
 
-def give_back_after(aim: float) -> float:
-    return max(2 * aim, SHORTEST_GIVE_BACK_SECONDS)
+def give_back_after(order: LiveOrder, aim: float, expected_seconds: float) -> float:
+    """A batch of items that run at once is meant to be longer than the aim."""
+    seconds = max(aim, expected_seconds) if order.terms.concurrency > 1 else aim
+    return max(2 * seconds, SHORTEST_GIVE_BACK_SECONDS)
 
 
 def batch_size(order: LiveOrder, aim: float) -> int:
-    if order.cost is None:
-        return 1
+    at_once = order.terms.concurrency
+    wanted = 1 if order.cost is None else round(aim / order.cost)
     size = min(
-        round(aim / order.cost),
-        GROWTH * order.finished,
+        max(wanted, WAVES * at_once) if at_once > 1 else wanted,
+        max(GROWTH * order.finished, at_once),
         limits.CHUNK_ITEMS,
         order.terms.max_batch_items or limits.CHUNK_ITEMS,
         int(limits.REPORT_BYTES / 2 / max(order.report_bytes, 1)),

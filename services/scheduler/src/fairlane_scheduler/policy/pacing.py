@@ -70,7 +70,8 @@ def _first_batches(lane: PacedLane, now: float, stretch: _Stretch) -> list[Cut]:
         is_due = order.is_new and not order.paused
         if is_due and len(cuts) < room and by_tenant[order.terms.tenant] < stretch.window:
             by_tenant[order.terms.tenant] += 1
-            cuts.append(_cut(lane, lane.edit(order.id), now, stretch.aim, 1, skip_window=True))
+            most = order.terms.concurrency
+            cuts.append(_cut(lane, lane.edit(order.id), now, stretch.aim, most, skip_window=True))
     return cuts
 
 
@@ -128,5 +129,5 @@ def _cut(
         terms=order.terms,
         span=span,
         expected_seconds=None if order.cost is None else estimate,
-        give_back_after=give_back_after(aim),
+        give_back_after=give_back_after(order, aim, estimate if order.cost else 0),
     )

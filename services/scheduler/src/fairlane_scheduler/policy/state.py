@@ -16,11 +16,16 @@ class Span:
     count: int
     attempt: int = 1
     losses: int = 0
+    deferrals: int = 0
     not_before: float = 0
 
     @property
     def positions(self) -> range:
         return range(self.first, self.first + self.count)
+
+    @property
+    def is_very_first(self) -> bool:
+        return (self.first, self.attempt, self.losses, self.deferrals) == (0, 1, 0, 0)
 
     @property
     def alone(self) -> bool:
@@ -49,6 +54,9 @@ class Terms:
     is_pipeline: bool = False
     received_at: float = 0
     retry_of: str | None = None
+    max_deferrals: int = 100
+    concurrency: int = 1
+    traceparent: str | None = None
 
     @property
     def total(self) -> int:
@@ -120,6 +128,10 @@ class Traffic:
     probed_at: float = 0
     unanswered_probes: int = 0
     paused: bool = False
+    # These two serve a task that may pause itself: see breaker.py. Each pair is a report's
+    # attempts, and how many of them failed.
+    recent_attempts: list[tuple[int, int]] = field(default_factory=list)
+    paused_itself: bool = False
     # These three serve a task with a `rate` or `max_slots`: see throttle.py.
     paid_until: float = 0
     turn: float = 0
@@ -137,6 +149,8 @@ class PacedLane:
     orders: dict[str, LiveOrder] = field(default_factory=dict)
     # Orders that were added, changed or dropped since the lane was saved.
     touched: set[str] = field(default_factory=set)
+    # For a change to a lane with no orders, which is otherwise not looked at.
+    is_changed: bool = False
 
     @property
     def task(self) -> str:

@@ -6,7 +6,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any, get_type_hints
 
@@ -21,19 +21,30 @@ from pydantic_core import to_json
 from fairlane_contracts import limits
 from fairlane_contracts.errors import InputError, one_line
 from fairlane_contracts.events import Spelling
+from fairlane_contracts.handling import Fail, Retry
 from fairlane_contracts.importing import import_function, loading
 from fairlane_contracts.values import encode_value
 from fairlane_worker.child.rows import RowReader
+from fairlane_worker.child.setup import Setup, event_loop
 from fairlane_worker.child.wire import VALUE, Outcome
 
 
 class Handler:
-    def __init__(self, path: str, wrapper_path: str | None = None) -> None:
+    def __init__(
+        self,
+        path: str,
+        wrapper_path: str | None = None,
+        setup_path: str | None = None,
+        concurrency: int = 1,
+    ) -> None:
         function = import_function(path)
         wrapper = import_function(wrapper_path) if wrapper_path else None
         with loading(path):
             self._function = wrapper(function, path) if wrapper else function
             self._item_type, self._result_type = _annotations(self._function)
+            if concurrency > 1 and not _is_async(self._function):
+                raise InputError("`concurrency` needs a handler that is `async def`")
+        self.setup = Setup(setup_path, is_async=_is_async(self._function)) if setup_path else None
 
     def attempt(self, item: Any, spelling: Spelling | None) -> Outcome:
         slot = os.getpid()
@@ -44,12 +55,25 @@ class Handler:
                 return Outcome.of_error("InvalidItem", one_line(error), final=True)
             result = self._function(item)
             if inspect.isawaitable(result):
-                result = _event_loop().run_until_complete(result)
+                result = event_loop().run_until_complete(result)
             _end_if_forked(slot, None)
             return self._encoded(result)
         except BaseException as error:
             _end_if_forked(slot, error)
-            return _raised(error)
+            return raised(error)
+
+    async def attempt_async(self, item: Any, spelling: Spelling | None, seconds: float) -> Outcome:
+        """Beside other items, which killing the process at a timeout would take along."""
+        limit = asyncio.timeout(seconds)
+        try:
+            try:
+                item = self._validated(item, spelling)
+            except (ValidationError, InputError) as error:
+                return Outcome.of_error("InvalidItem", one_line(error), final=True)
+            async with limit:
+                return self._encoded(await self._function(item))
+        except BaseException as error:
+            return Outcome.timed_out(seconds) if limit.expired() else raised(error)
 
     def _validated(self, item: Any, spelling: Spelling | None) -> Any:
         if self._item_type is None:
@@ -78,12 +102,9 @@ class Handler:
         return RowReader(self._item_type)
 
 
-@cache
-def _event_loop() -> asyncio.AbstractEventLoop:
-    """One for the life of a slot, so that a handler can keep its connections."""
-    loop = asyncio.new_event_loop()
-    asyncio.set_event_loop(loop)
-    return loop
+def _is_async(function: Callable[[Any], Any]) -> bool:
+    inner = [function, inspect.unwrap(function), type(function).__call__]
+    return any(map(inspect.iscoroutinefunction, inner))
 
 
 def _annotations(
@@ -139,9 +160,13 @@ def _end_if_forked(slot: int, error: BaseException | None) -> None:
     os._exit(code if isinstance(code, int) else int(code is not None))
 
 
-def _raised(error: BaseException) -> Outcome:
+def raised(error: BaseException) -> Outcome:
+    if isinstance(error, Retry):
+        return Outcome.deferred(error.after, str(error))
     # The first frame is ours.
     frames = error.__traceback__.tb_next if error.__traceback__ else None
     described = traceback.TracebackException(type(error), error, frames)
     text = "".join(described.format())
-    return Outcome.of_error(type(error).__name__, str(described), text, final=False)
+    is_final = isinstance(error, Fail)
+    kind = Fail.__name__ if is_final else type(error).__name__
+    return Outcome.of_error(kind, str(described), text, final=is_final)

@@ -14,6 +14,9 @@ from fairlane_contracts.events import ItemError, Record, Spelling
 VALUE = b"+"
 ERROR = b"-"
 FINAL_ERROR = b"!"
+DEFERRED = b"?"
+# Not an outcome, but a span that has ended.
+SPAN = b"~"
 
 # A slot's answer to a job.
 DONE = b"."
@@ -22,7 +25,17 @@ REPLACE_ME = b"r"
 
 class Job(Record):
     task: str
+    order_id: str
+    tenant: str
+    attempt: int
+    retry_of: str | None
+    first: int
+    indexes: list[int] | None
     items: list[Any]
+    concurrency: int
+    timeout_seconds: float
+    traceparent: str | None
+    trace_bytes: int
     spelling: Spelling | None
     # By the monotonic clock, which processes share. No item but the first starts later.
     deadline: float
@@ -36,6 +49,11 @@ def is_grown(used: int, limit: int) -> bool:
     return used > limit / 2
 
 
+class Deferral(Record):
+    seconds: float
+    error: ItemError
+
+
 @dataclass(frozen=True)
 class Outcome:
     mark: bytes
@@ -43,12 +61,18 @@ class Outcome:
 
     @classmethod
     def of_error(cls, kind: str, message: str, traceback: str = "", *, final: bool) -> "Outcome":
-        error = ItemError(
-            type=kind,
-            message=_printable(message)[: limits.ERROR_MESSAGE_CHARACTERS],
-            traceback=_printable(traceback)[-limits.TRACEBACK_CHARACTERS :],
-        )
+        error = _item_error(kind, message, traceback)
         return cls(FINAL_ERROR if final else ERROR, error.model_dump_json().encode())
+
+    @classmethod
+    def deferred(cls, seconds: float, message: str) -> "Outcome":
+        deferral = Deferral(seconds=seconds, error=_item_error("Retry", message, ""))
+        return cls(DEFERRED, deferral.model_dump_json().encode())
+
+    @classmethod
+    def timed_out(cls, seconds: float) -> "Outcome":
+        message = f"still running after timeout_seconds = {seconds:g}"
+        return cls.of_error("Timeout", message, final=False)
 
     @classmethod
     def over_memory(cls, used: int, limit: int) -> "Outcome":
@@ -56,8 +80,20 @@ class Outcome:
         return cls.of_error("MemoryLimitExceeded", message, final=False)
 
     @property
+    def error(self) -> ItemError:
+        return ItemError.model_validate_json(self.body)
+
+    @property
     def line(self) -> bytes:
         return self.mark + self.body + b"\n"
+
+
+class ZygoteOrders(Record):
+    # Each task's handler, wrapper, setup and concurrency.
+    handlers: dict[str, tuple[str, str | None, str | None, int]]
+    is_tracing: bool
+    log_level: str
+    log_json: bool
 
 
 class ZygoteNews(Record):
@@ -67,6 +103,14 @@ class ZygoteNews(Record):
     forked: int | None = None
     exited: int | None = None
     exit_code: int = 0
+
+
+def _item_error(kind: str, message: str, traceback: str) -> ItemError:
+    return ItemError(
+        type=kind,
+        message=_printable(message)[: limits.ERROR_MESSAGE_CHARACTERS],
+        traceback=_printable(traceback)[-limits.TRACEBACK_CHARACTERS :],
+    )
 
 
 def _printable(text: str) -> str:

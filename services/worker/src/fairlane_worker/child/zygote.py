@@ -5,7 +5,6 @@ worker's end of the socket closes, however the worker died.
 """
 
 import gc
-import json
 import os
 import select
 import signal
@@ -22,12 +21,17 @@ import psutil
 from fairlane_contracts.errors import InputError
 from fairlane_worker.child import slot
 from fairlane_worker.child.handler import Handler
+from fairlane_worker.child.job_run import Spans
 from fairlane_worker.child.lineage import adopt_orphans, die_with_parent
-from fairlane_worker.child.wire import Job, Outcome, ZygoteNews
+from fairlane_worker.child.logs import log_as_slot
+from fairlane_worker.child.wire import Job, Outcome, ZygoteNews, ZygoteOrders
 
 
 class Zygote:
-    def __init__(self, control: socket.socket, handlers: dict[str, Handler]) -> None:
+    def __init__(
+        self, control: socket.socket, handlers: dict[str, Handler], spans: Spans | None
+    ) -> None:
+        self._spans = spans
         self._control = control
         self._handlers = handlers
         self._slots: set[int] = set()
@@ -82,7 +86,9 @@ class Zygote:
                 ours.close()
             os.set_inheritable(line, False)
             os.set_inheritable(journal, False)
-            slot.serve(self._handlers, socket.socket(fileno=line), os.fdopen(journal, "ab"))
+            slot.serve(
+                self._handlers, self._spans, socket.socket(fileno=line), os.fdopen(journal, "ab")
+            )
         except ConnectionError:
             pass
         except BaseException:
@@ -120,19 +126,26 @@ def _tell(control: socket.socket, news: ZygoteNews) -> None:
     control.sendall(news.model_dump_json().encode() + b"\n")
 
 
-def main(control_descriptor: str, folder: str, handler_paths: str) -> None:
+def main(control_descriptor: str, folder: str, orders_json: str) -> None:
+    orders = ZygoteOrders.model_validate_json(orders_json)
     control = socket.socket(fileno=int(control_descriptor))
     control.set_inheritable(False)
     adopt_orphans()
     sys.path.insert(0, folder)
     # An import may hang, and must not outlive the worker. Later, the socket tells of its death.
     die_with_parent()
+    spans = None
+    if orders.is_tracing:
+        from fairlane_worker.child.spans import install
+
+        spans = install()
     try:
-        handlers = {task: Handler(*paths) for task, paths in json.loads(handler_paths).items()}
+        handlers = {task: Handler(*arguments) for task, arguments in orders.handlers.items()}
     except InputError as error:
         _tell(control, ZygoteNews(error=str(error)))
         return
     die_with_parent(False)
+    log_as_slot([path for path, *_ in orders.handlers.values()], orders.log_level, orders.log_json)
     # Work done once here is not repeated in each fresh process.
     Job.model_rebuild()
     Outcome.of_error("", "", final=False)
@@ -141,7 +154,7 @@ def main(control_descriptor: str, folder: str, handler_paths: str) -> None:
     gc.freeze()
     # Python 3.12 warns of any thread at a fork, such as NumPy's idle ones. The docs give the rule.
     warnings.filterwarnings("ignore", ".*multi-threaded, use of fork", module="__main__")
-    zygote = Zygote(control, handlers)
+    zygote = Zygote(control, handlers, spans)
     try:
         with suppress(ConnectionError):
             _tell(control, ZygoteNews())

@@ -1,0 +1,43 @@
+"""`fairlane purge`: what an aggregator does every hour, done now."""
+
+import asyncio
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+
+from fairlane_aggregator import tables
+from fairlane_aggregator.retention.purger import Purged, Purger
+from fairlane_contracts.config import Config, load_config
+from fairlane_contracts.errors import InputError
+from fairlane_contracts.settings import Settings, load_settings
+from fairlane_contracts.topics import Topics
+from fairlane_runtime.outbox import Outbox
+from fairlane_runtime.store import Store
+from fairlane_runtime.transport import Message
+from fairlane_runtime.transport.selection import open_transport
+
+
+def purge_now(days: float | None) -> None:
+    settings = load_settings()
+    config = load_config(settings.config)
+    if (days := config.retention_days if days is None else days) is None:
+        raise InputError(f"give --days, or set retention_days at the top of {settings.config}")
+    purged = asyncio.run(_purge(settings, config, days))
+    print(f"removed {purged.orders:,} orders and {purged.files:,} files", file=sys.stderr)
+
+
+async def _purge(settings: Settings, config: Config, days: float) -> Purged:
+    with closing(tables.open_database(settings)) as database:
+        database.prepare()
+        async with open_transport(settings, config) as transport:
+
+            async def publish(bodies: Sequence[bytes]) -> None:
+                topic = Topics(settings.prefix).completions
+                await transport.publish(topic, [Message(body) for body in bodies])
+
+            outbox = Outbox(database, tables.outbox, publish)
+            purger = Purger(database, Store(settings.store_url), outbox)
+            purged = await purger.purge_orders(days)
+            await outbox.flush()
+            purged.files += await purger.purge_strays(days)
+            return purged

@@ -1,0 +1,1 @@
+"""Traces and metrics, as every service reports them."""

@@ -1,0 +1,1 @@
+"""A read-only view of the lanes and the orders, for those with no Grafana."""

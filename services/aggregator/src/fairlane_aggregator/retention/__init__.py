@@ -1,0 +1,1 @@
+"""Removes ended orders, and the files that no other order needs."""

@@ -1,0 +1,70 @@
+"""Retention's reads and writes of the database."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from fairlane_aggregator.tables import dead_letters, files, orders, outcomes, pauses, payloads
+from fairlane_contracts.events import OrderState
+
+# A transaction holds the service's lock, so it must be short.
+ORDERS_AT_ONCE = 200
+ITEMS_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Removed:
+    order_ids: list[str]
+    # Each of their files, and by when they had written it.
+    files: dict[str, float]
+
+
+def remove_orders(connection: sa.Connection, ended_before: float) -> Removed:
+    """Some of them. One stays as long as a retry of it, whose items may name its files."""
+    retries = orders.alias()
+    is_retried = sa.exists().where(
+        retries.c.retry_of == orders.c.id,
+        retries.c.ended_at.is_(None) | (retries.c.ended_at >= ended_before),
+    )
+    due = sa.select(orders.c.key, orders.c.id, orders.c.total)
+    due = due.where(orders.c.ended_at < ended_before, ~is_retried).order_by(orders.c.ended_at)
+    chosen: dict[int, str] = {}
+    items = 0
+    for row in connection.execute(due.limit(ORDERS_AT_ONCE)).all():
+        if items < ITEMS_AT_ONCE:
+            chosen[row.key] = row.id
+            items += row.total
+    noted = sa.select(files.c.location, sa.func.max(files.c.noted_at).label("at"))
+    noted = noted.where(files.c.order_key.in_(chosen)).group_by(files.c.location)
+    removed = Removed(
+        list(chosen.values()), {one.location: one.at for one in connection.execute(noted)}
+    )
+    _delete(connection, list(chosen))
+    pauses.forget(connection, removed.order_ids)
+    return removed
+
+
+def remove_strays(connection: sa.Connection, before: float) -> None:
+    """Dead letters, and reports whose order never came or had been purged."""
+    connection.execute(dead_letters.delete().where(dead_letters.c.received_at < before))
+    is_stray = (orders.c.state == OrderState.PENDING.value) & (orders.c.received_at < before)
+    strays = sa.select(orders.c.key).where(is_stray).limit(10 * ORDERS_AT_ONCE)
+    _delete(connection, list(connection.scalars(strays)))
+
+
+def needed(connection: sa.Connection, locations: Collection[str]) -> set[str]:
+    found: set[str] = set()
+    for column in (files.c.location, dead_letters.c.location):
+        found.update(connection.scalars(sa.select(column).where(column.in_(locations)).distinct()))
+    return found
+
+
+def oldest_admission(connection: sa.Connection) -> float | None:
+    oldest: float | None = connection.scalar(sa.select(sa.func.min(orders.c.received_at)))
+    return oldest
+
+
+def _delete(connection: sa.Connection, keys: list[int]) -> None:
+    for column in (outcomes.c.order_key, payloads.c.order_key, files.c.order_key, orders.c.key):
+        connection.execute(sa.delete(column.table).where(column.in_(keys)))

@@ -1,0 +1,70 @@
+"""The aggregator's spans, counters and log lines. Each replica counts only what it has recorded."""
+
+import logging
+from collections.abc import Sequence
+
+from prometheus_client import CollectorRegistry, Counter
+
+from fairlane_aggregator.gauges import Tally
+from fairlane_contracts.config import Config
+from fairlane_contracts.events import BatchFinished, Event, OrderCompleted, OrderState
+from fairlane_contracts.logs import about
+from fairlane_contracts.topics import Topics
+from fairlane_runtime.telemetry.meters import LaneCounter, LaneHistogram
+from fairlane_runtime.telemetry.tracing import OpenSpan, Tracing
+
+log = logging.getLogger("fairlane")
+
+ENDS = [OrderState.SUCCEEDED, OrderState.PARTIAL, OrderState.FAILED, OrderState.CANCELLED]
+FAULTY = (OrderState.PARTIAL, OrderState.FAILED, OrderState.REJECTED)
+
+
+class Telemetry:
+    def __init__(self, tracing: Tracing, topics: Topics, config: Config) -> None:
+        self.registry = registry = CollectorRegistry()
+        self._tracing = tracing
+        self._topics = topics
+        lanes = config.lanes
+        self._items = LaneCounter(
+            registry, "fairlane_items", "Items' outcomes.", lanes, state=["succeeded", "failed"]
+        )
+        self._orders = LaneCounter(registry, "fairlane_orders", "Orders' ends.", lanes, state=ENDS)
+        self._order_seconds = LaneHistogram(
+            registry, "fairlane_order_seconds", "From admission to end.", lanes
+        )
+        self.dead_letters = Counter("fairlane_dead_letters", "Set aside.", registry=registry)
+
+    def on_reports(self, events: Sequence[Event]) -> list[OpenSpan]:
+        topic = self._topics.progress.name
+        return [
+            self._tracing.start("process", topic, event.order_id, event.traceparent)
+            for event in events
+            if isinstance(event, BatchFinished) and event.traceparent
+        ]
+
+    def on_end(self, end: OrderCompleted) -> OpenSpan:
+        attributes = {
+            "fairlane.task": end.task,
+            "fairlane.order.state": end.state.value,
+            "fairlane.order.items": end.total,
+            "fairlane.order.failed": end.failed,
+        }
+        topic = self._topics.completions.name
+        return self._tracing.start("send", topic, end.order_id, end.traceparent, attributes)
+
+    def on_commit(self, tally: Tally, ends: Sequence[tuple[OrderCompleted, OpenSpan]]) -> None:
+        for state, counts in (("succeeded", tally.succeeded), ("failed", tally.failed)):
+            for lane, items in counts.items():
+                self._items.add(items, lane, state)
+        for order in tally.ended:
+            self._orders.add(1, order.lane, order.state)
+            self._order_seconds.observe(
+                (order.ended_at or 0) - (order.received_at or 0), order.lane
+            )
+        for end, span in ends:
+            span.end(error=end.state.value if end.state in FAULTY else None)
+            log.info(
+                "%s ended as %s: %d of %d items succeeded",
+                *(end.order_id, end.state, end.succeeded, end.total),
+                extra=about(end.order_id, span.traceparent),
+            )

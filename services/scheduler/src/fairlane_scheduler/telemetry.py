@@ -1,0 +1,86 @@
+"""The scheduler's spans, metrics and log lines. All but a span's start follow a commit."""
+
+import logging
+
+from prometheus_client import CollectorRegistry, Counter
+
+from fairlane_contracts.config import Config, lane_name
+from fairlane_contracts.events import OrderAccepted, OrderRejected, PauseChanged, SubmitOrder
+from fairlane_contracts.logs import about
+from fairlane_contracts.topics import Topics
+from fairlane_runtime.telemetry.meters import LaneCounter, LaneHistogram
+from fairlane_runtime.telemetry.tracing import OpenSpan, Tracing
+from fairlane_scheduler.pipelines.records import Ticket
+from fairlane_scheduler.policy.pacing import Cut
+from fairlane_scheduler.policy.traces import is_in_orders_trace
+from fairlane_scheduler.rounds import Round
+
+log = logging.getLogger("fairlane")
+
+
+class Telemetry:
+    def __init__(self, tracing: Tracing, topics: Topics, config: Config) -> None:
+        self.registry = registry = CollectorRegistry()
+        self._tracing = tracing
+        self._topics = topics
+        lanes = config.lanes
+        self._accepted = LaneCounter(registry, "fairlane_items_accepted", "Items admitted.", lanes)
+        self._batches = LaneCounter(
+            registry, "fairlane_batches", "Batches cut.", lanes, cause=["new", "retry", "loss"]
+        )
+        self._wait = LaneHistogram(
+            registry, "fairlane_order_wait_seconds", "From admission to first start.", lanes
+        )
+        self._rejected = Counter("fairlane_orders_rejected", "Orders rejected.", registry=registry)
+
+    def on_submission(self, order: SubmitOrder) -> OpenSpan:
+        attributes = {"fairlane.task": order.task, "fairlane.tenant": order.tenant}
+        topic = self._topics.orders.name
+        return self._tracing.start("process", topic, order.order_id, order.traceparent, attributes)
+
+    def on_send(self, cut: Cut) -> OpenSpan:
+        return self._tracing.start(
+            "send",
+            self._topics.work(cut.lane).name,
+            cut.order_id,
+            cut.terms.traceparent,
+            {"fairlane.batch.first": cut.span.first, "fairlane.batch.items": cut.span.count},
+            only_linked=not is_in_orders_trace(cut),
+        )
+
+    def on_run(self, ticket: Ticket, since: float) -> OpenSpan:
+        """Made at the end, since the scheduler that began the run may have gone."""
+        return self._tracing.start(
+            "process",
+            self._topics.work(ticket.lane).name,
+            ticket.request.order_id,
+            ticket.traceparent,
+            {"fairlane.batch.first": ticket.position, "fairlane.batch.items": 1},
+            only_linked=not ticket.is_in_orders_trace,
+            since=since,
+        )
+
+    def on_commit(self, this: Round) -> None:
+        for cut in this.outgoing:
+            if isinstance(cut, Cut):
+                is_retry = cut.span.attempt > 1 or cut.span.deferrals
+                cause = "loss" if cut.span.losses else "retry" if is_retry else "new"
+                self._batches.add(1, cut.lane, cause)
+        for lane, seconds in this.waits:
+            self._wait.observe(seconds, lane)
+        for event in this.events:
+            match event:
+                case OrderAccepted():
+                    lane, total = lane_name(event.task, event.tier), event.payload.total
+                    self._accepted.add(total, lane)
+                    ids = about(event.order_id, event.traceparent)
+                    log.info("accepted %s: %d items on %s", event.order_id, total, lane, extra=ids)
+                case OrderRejected():
+                    self._rejected.inc()
+                    ids = about(event.order_id, event.traceparent)
+                    log.warning("rejected %s: %s", event.order_id, event.reason, extra=ids)
+                case PauseChanged(reason=str()):
+                    log.warning("the task %s has paused itself: %s", event.task, event.reason)
+                case PauseChanged():
+                    verb = "paused" if event.paused else "resumed"
+                    log.info("%s %s", verb, event.subject, extra=about(event.order_id))

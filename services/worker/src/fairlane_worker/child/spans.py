@@ -1,0 +1,137 @@
+"""Records the spans of items, and of their handlers, in the journal. The worker sends them.
+
+A slot could not send its own: it may be killed as soon as its item ends, a collector that is down
+would hold it up, and gRPC does not survive a fork.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from opentelemetry import context, trace
+from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
+
+from fairlane_contracts import limits
+from fairlane_contracts.spans import SCOPE, context_of, links_to, new_provider
+from fairlane_worker.child.span_records import SpanRecord
+from fairlane_worker.child.wire import DEFERRED, SPAN, VALUE, Job, Outcome
+
+_DROPPED = "fairlane.dropped"
+
+
+@dataclass
+class _Allowance:
+    """What one item may still add to its trace."""
+
+    bytes_left: int
+    dropped: int = 0
+
+
+_allowance: ContextVar[_Allowance | None] = ContextVar("fairlane_allowance", default=None)
+
+
+@dataclass
+class _TracedJob:
+    job: Job
+    write: Callable[[bytes], object]
+    parent: context.Context
+    slot: int
+    written: int = 0
+
+
+class JournalSpans(SpanProcessor):
+    def __init__(self, tracer: trace.Tracer) -> None:
+        self._tracer = tracer
+        self._now: _TracedJob | None = None
+
+    @contextmanager
+    def of_job(self, job: Job, write: Callable[[bytes], object]) -> Iterator[bool]:
+        parent = context_of(job.traceparent)
+        self._now = _TracedJob(job, write, parent, os.getpid())
+        token = context.attach(parent)
+        try:
+            yield trace.get_current_span(parent).get_span_context().trace_flags.sampled
+        finally:
+            context.detach(token)
+            self._now = None
+
+    @contextmanager
+    def of_item(self, index: int) -> Iterator[Callable[[Outcome], None]]:
+        now = self._now
+        assert now is not None
+        job = now.job
+        if now.written > 2 * limits.TRACE_BYTES:
+            self._go_on_in_a_new_trace(now, index)
+        attributes: dict[str, str | int] = {
+            "fairlane.order.id": job.order_id,
+            "fairlane.item.index": index,
+            "fairlane.item.attempt": job.attempt,
+        }
+        span = self._tracer.start_span(job.task, now.parent, attributes=attributes)
+        allowance = _Allowance(job.trace_bytes)
+        token = _allowance.set(allowance)
+        with trace.use_span(span, end_on_exit=True):
+            try:
+                yield lambda outcome: _note_outcome(span, outcome, allowance)
+            finally:
+                _allowance.reset(token)
+
+    def on_start(self, span: Span, parent_context: context.Context | None = None) -> None:
+        # Settled at its start, so that no span that is kept has a parent that is not.
+        allowance = _allowance.get()
+        if allowance and allowance.bytes_left <= 0:
+            allowance.dropped += 1
+            span.set_attribute(_DROPPED, True)
+
+    def on_end(self, span: ReadableSpan) -> None:
+        now = self._now
+        # A child of the handler shares the journal, and not its lock.
+        if now is None or now.slot != os.getpid() or _DROPPED in (span.attributes or {}):
+            return
+        # An attribute that is no valid text must not fail the item.
+        with suppress(ValueError):
+            line = SPAN + SpanRecord.of(span).model_dump_json().encode() + b"\n"
+            now.write(line)
+            now.written += len(line)
+            if allowance := _allowance.get():
+                allowance.bytes_left -= len(line)
+
+    def _go_on_in_a_new_trace(self, now: _TracedJob, index: int) -> None:
+        job = now.job
+        root = self._tracer.start_span(
+            f"{job.task} continued",
+            context.Context(),
+            attributes={"fairlane.order.id": job.order_id, "fairlane.item.index": index},
+            links=links_to(job.traceparent),
+        )
+        now.parent, now.written = trace.set_span_in_context(root), 0
+        root.end()
+
+
+def _note_outcome(span: trace.Span, outcome: Outcome, allowance: _Allowance) -> None:
+    if allowance.dropped:
+        span.set_attribute("fairlane.spans_dropped", allowance.dropped)
+    if outcome.mark == DEFERRED:
+        span.set_attribute("fairlane.item.deferred", True)
+    elif outcome.mark != VALUE:
+        error = outcome.error
+        span.set_attribute("error.type", error.type)
+        span.set_status(trace.StatusCode.ERROR, error.message[:200])
+        facts = {
+            "exception.type": error.type,
+            "exception.message": error.message,
+            "exception.stacktrace": error.traceback[-max(allowance.bytes_left, 1000) :],
+        }
+        span.add_event("exception", facts)
+
+
+def install() -> JournalSpans:
+    """Call this before the handlers are imported, so that their tracers are this provider's."""
+    provider = new_provider("worker")
+    spans = JournalSpans(provider.get_tracer(SCOPE))
+    provider.add_span_processor(spans)
+    trace.set_tracer_provider(provider)
+    SpanRecord.model_rebuild()
+    return spans
