@@ -30,7 +30,8 @@ wheel: .venv/installed-dev
 bench: .venv/installed-dev
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
 
-manifests: .venv/installed
+manifests: .venv/installed-dev
+	$(BIN)/python -m monitoring.dashboard > libs/k8s/src/fairlane_k8s/monitoring/dashboards/fairlane.json
 	$(BIN)/fairlane --config k8s/fairlane.toml k8s render --kustomize k8s
 
 # RabbitMQ and a Kubernetes control plane, for the tests and benchmarks.

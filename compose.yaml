@@ -1,4 +1,4 @@
-# The email example on Google's Pub/Sub emulator and PostgreSQL: see docs/servers.md.
+# The email example on Google's Pub/Sub emulator and PostgreSQL, with Grafana: see docs/servers.md.
 name: fairlane
 
 x-fairlane: &fairlane
@@ -15,6 +15,8 @@ x-fairlane: &fairlane
     FAIRLANE_API_URL: http://aggregator:8470
     PUBSUB_EMULATOR_HOST: pubsub:8085
     NO_GCE_CHECK: "true"
+    FAIRLANE_MONITOR_LISTEN: 0.0.0.0:8471
+    OTEL_EXPORTER_OTLP_ENDPOINT: http://tempo:4318
 
 x-service: &service
   <<: *fairlane
@@ -67,6 +69,32 @@ services:
       # The port is published on loopback alone.
       FAIRLANE_ALLOW_NO_TOKEN: "true"
     ports: ["127.0.0.1:8470:8470"]
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    volumes:
+      - ./monitoring/prometheus.yaml:/etc/prometheus/prometheus.yml:ro
+      - ./libs/k8s/src/fairlane_k8s/monitoring:/etc/fairlane:ro
+    ports: ["127.0.0.1:9090:9090"]
+
+  tempo:
+    image: grafana/tempo:2.8.2
+    command: [-config.file=/etc/tempo.yaml]
+    volumes: ["./monitoring/tempo.yaml:/etc/tempo.yaml:ro"]
+    ports: ["127.0.0.1:4318:4318"]
+
+  grafana:
+    image: grafana/grafana:12.1.1
+    environment:
+      # Its port too is published on loopback alone. An editor may open traces in Explore.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_ANONYMOUS_ORG_ROLE: Editor
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/fairlane/dashboards/fairlane.json
+    volumes:
+      - ./monitoring/grafana/datasources.yaml:/etc/grafana/provisioning/datasources/fairlane.yaml:ro
+      - ./monitoring/grafana/dashboards.yaml:/etc/grafana/provisioning/dashboards/fairlane.yaml:ro
+      - ./libs/k8s/src/fairlane_k8s/monitoring:/etc/fairlane:ro
+    ports: ["127.0.0.1:3000:3000"]
 
 volumes:
   database:

@@ -1,0 +1,1 @@
+"""The dashboard's source, and what compose.yaml gives Prometheus, Tempo and Grafana."""

@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: fairlane
+    type: file
+    options: { path: /etc/fairlane/dashboards }
