@@ -8,4 +8,4 @@ FROM fairlane:local
 #   RUN pip install --no-cache-dir PACKAGE
 #   USER 10001:10001
 
-COPY emails.py /app/
+COPY emails.py sending.py /app/
