@@ -14,7 +14,7 @@ settings.load_profile("seeded")
 
 
 class QuickSystem(System):
-    forked = ("provision", "scheduler", "aggregator", "worker")
+    forked = ("provision", "scheduler", "aggregator", "worker", "purge")
 
 
 def _serve(server):
@@ -37,14 +37,29 @@ def cluster():
 
 
 @pytest.fixture
-def run_tool():
-    def run(name, *arguments):
+def locate():
+    """Calls a function that looks for a program, and does without the test if it is missing."""
+
+    def call(look):
         try:
-            return subprocess.check_output([tool(name), *arguments], text=True)
+            return look()
         except servers.MissingServerError as missing:
             _do_without(missing)
 
-    return run
+    return call
+
+
+@pytest.fixture
+def run_tool(locate):
+    return lambda name, *arguments: subprocess.check_output(
+        [locate(lambda: tool(name)), *arguments], text=True
+    )
+
+
+@pytest.fixture
+def start_server(locate):
+    with ExitStack() as stack:
+        yield lambda server: locate(lambda: stack.enter_context(server))
 
 
 @pytest.fixture(scope="session")

@@ -94,3 +94,10 @@ def test_a_damaged_chunk_fails_only_its_own_items(make_system):
     assert list(failed) == [1, 3, 4, 104]
     assert "line 2 of" in failed[1]
     assert "not in the store" in failed[3]
+
+
+def test_an_event_of_a_later_release_is_no_dead_letter(make_system):
+    system = make_system({}).start(slots=0)
+    system.publish(system.topics.progress, b'{"type": "news"}', b"not JSON")
+    until(lambda: len(system.client.dead_letters()) >= 2, "both services to read them")
+    assert {letter.preview for letter in system.client.dead_letters()} == {"not JSON"}

@@ -98,6 +98,8 @@ def test_the_token_guards_all_but_the_probes(make_system):
     paths = system.http.get("/openapi.json").json()["paths"]
     is_open = {path for path in paths if system.http.get(path).status_code != 401}
     assert is_open == {"/livez", "/readyz"}
+    for path in ("/", "/console", "/console/orders/a", "/console/static/live.js"):
+        assert system.http.get(path, auth=("anyone", "wrong")).status_code == 401
     with system.new_client(token="s3cret") as right, system.new_client(token="wrong") as wrong:
         assert len(right.lanes()) == 2
         with pytest.raises(InputError, match="refuses this token; set FAIRLANE_TOKEN"):

@@ -199,6 +199,27 @@ def test_a_stage_that_cannot_start_or_end_fails_its_item_with_the_cause(make_sit
     site.until_nothing_is_left()
 
 
+def test_a_volume_that_cannot_be_made_fails_its_item_with_the_cause(make_site):
+    text = analysis(pipeline='volume.storage_class = "absent"', prepare="pending_seconds = 3")
+    (result,) = make_site(text).client.submit("analyse", [{"inputs": []}]).results()
+    assert 'storageclass.storage.k8s.io "absent" not found' in result.error.message
+
+
+def test_a_stage_that_is_drained_from_its_node_spends_no_attempt(make_site):
+    site = make_site(analysis("max_attempts = 1"))
+    item = {"inputs": [], "prepare": {"gate": "gate", "say": {"next": []}}}
+    order = site.client.submit("analyse", [item])
+    until(site.system.runs, "the stage to start")
+    (pod,) = site.node.started("fairlane-prepare")
+    name = pod.pod["metadata"]["name"]
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+    path = f"/api/v1/namespaces/{site.namespace}/pods/{name}/eviction"
+    site.cluster.http.post(path, json=eviction).raise_for_status()
+    until(lambda: pod.process.poll() is not None, "the stage to be stopped")
+    site.system.open_gate()
+    assert (order.wait(120).state, len(site.system.runs())) == ("succeeded", 2)
+
+
 def test_the_example_runs_as_installed(cluster, tmp_path, pubsub, postgres):
     example = ROOT / "examples/pipeline"
     (upload := tmp_path / "store/uploads").mkdir(parents=True)

@@ -11,6 +11,6 @@ INVOICES = ROOT.parent / "shared/data/online_retail_invoices.csv"
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # Nothing here may reach a system that the developer's shell points at.
-for name in [name for name in os.environ if name.startswith("FAIRLANE_")]:
+for name in [name for name in os.environ if name.startswith(("FAIRLANE_", "OTEL_"))]:
     del os.environ[name]
 os.environ["no_proxy"] = os.environ["NO_PROXY"] = "127.0.0.1,localhost"

@@ -101,6 +101,9 @@ class StandInNode:
         status = self.pods[name].tend()
         if status != self._reported.get(name):
             self._reported[name] = status
+            # The patch replaces the list, which may say that the pod is being evicted.
+            others = [one for one in pod["status"].get("conditions", []) if one["type"] != "Ready"]
+            status = status | {"conditions": others + status["conditions"]}
             try:
                 self.cluster.patch(f"{self._path}/pods/{name}/status", {"status": status})
             except httpx.HTTPStatusError as error:

@@ -83,10 +83,13 @@ class System:
     # The commands that skip their imports. The rest start as a user's would.
     forked = ()
 
-    def __init__(self, folder, tasks, sections=None, broker=None, database=None, store=None):
+    def __init__(
+        self, folder, tasks, sections=None, broker=None, database=None, store=None, variables=None
+    ):
+        self._variables = variables or {}
         self.folder = folder
         self.services = []
-        for name in ("handlers.py", "stage.py"):
+        for name in ("handlers.py", "stage.py", "steered.py"):
             shutil.copy(Path(__file__).with_name(name), folder)
         tables = {
             f"tasks.{name}": {"handler": f"handlers:{name}", **options}
@@ -133,7 +136,7 @@ class System:
 
     @property
     def environment(self):
-        return os.environ | self.settings.as_environment()
+        return os.environ | self.settings.as_environment() | self._variables
 
     def launch(self, *arguments, **variables):
         log = self.folder / f"{len(self.services)}-{arguments[0]}.log"

@@ -7,6 +7,7 @@ from functools import partial
 import pytest
 
 from fairlane_aggregator import handlers, pages, queries
+from fairlane_aggregator.gauges import Tally
 from fairlane_contracts.config import Config
 from fairlane_contracts.events import (
     BatchFinished,
@@ -45,7 +46,9 @@ def failed(order_id, position):
 
 
 async def deliver(state, *events):
-    return await state.write(partial(handlers.on_progress, events=events, config=Config(), now=0))
+    return await state.write(
+        partial(handlers.on_progress, events=events, tally=Tally(Config()), now=0)
+    )
 
 
 async def outcome(state, order_id, page_size=7):

@@ -44,19 +44,25 @@ def submit(order_id, total):
     return partial(handlers.on_orders, [decide(order, CONFIG, Store("unused"))])
 
 
+async def outgoing(rounds, change):
+    return (await rounds.run(change)).outgoing
+
+
 async def lanes_of(rounds):
     seen = {}
 
     def look(this):
         seen.update(this.ledger.lanes)
 
-    assert await rounds.run(look) == []
+    assert await outgoing(rounds, look) == []
     return {name: (lane.orders, lane.traffic.flights) for name, lane in seen.items()}
 
 
 async def test_replicas_that_take_turns_publish_each_attempt_once(replica):
     replicas = [replica()[0] for _ in range(2)]
-    waiting = await replicas[0].run(submit("a", 300)) + await replicas[1].run(submit("b", 20))
+    waiting = await outgoing(replicas[0], submit("a", 300)) + await outgoing(
+        replicas[1], submit("b", 20)
+    )
     published = []
     while waiting:
         cut = waiting.pop(0)
@@ -72,7 +78,7 @@ async def test_replicas_that_take_turns_publish_each_attempt_once(replica):
             seconds=0.002 * cut.span.count,
         )
         rounds = replicas[cut.number % 2]
-        waiting += await rounds.run(partial(handlers.on_progress, [report]))
+        waiting += await outgoing(rounds, partial(handlers.on_progress, [report]))
         assert await lanes_of(replica()[0]) == await lanes_of(rounds)
     first = [("a", at, 1) for at in range(300)] + [("b", at, 1) for at in range(20)]
     again = [(order, 7, attempt) for order in "ab" for attempt in (2, 3)]
@@ -88,17 +94,17 @@ async def test_a_round_that_fails_leaves_no_trace(replica):
         raise RuntimeError
 
     with pytest.raises(RuntimeError):
-        await rounds.run(fail_after_admitting)
+        await outgoing(rounds, fail_after_admitting)
     await outbox.flush()
     assert (await lanes_of(rounds), published) == ({}, [])
-    assert len(await rounds.run(submit("a", 5))) == 3
+    assert len(await outgoing(rounds, submit("a", 5))) == 3
 
 
 async def test_a_cancel_that_overtakes_its_order_still_holds(replica):
     published = []
     rounds, outbox = replica(published)
-    await rounds.run(partial(handlers.on_orders, [CancelOrder(order_id="a")]))
-    assert await rounds.run(submit("a", 5)) == []
+    await outgoing(rounds, partial(handlers.on_orders, [CancelOrder(order_id="a")]))
+    assert await outgoing(rounds, submit("a", 5)) == []
     await outbox.flush()
     assert b"order_accepted" in published[0]
     assert b"order_cancelled" in published[1]

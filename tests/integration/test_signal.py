@@ -7,6 +7,7 @@ import pytest
 
 from fairlane import UnavailableError
 from fairlane_aggregator import handlers
+from fairlane_aggregator.gauges import Tally
 from fairlane_aggregator.metrics import SignalMetrics
 from fairlane_aggregator.scaling import read_signal
 from fairlane_contracts.config import Config
@@ -22,7 +23,7 @@ CONFIG = Config.model_validate(
 
 
 async def signal_after(state, *events, now=10):
-    await state.write(partial(handlers.on_progress, events=events, config=CONFIG, now=now))
+    await state.write(partial(handlers.on_progress, events=events, tally=Tally(CONFIG), now=now))
     return await state.read(partial(read_signal, config=CONFIG, now=now))
 
 

@@ -191,3 +191,5 @@ def test_compose_accepts_its_file_and_its_paths_exist(run_tool):
         build, (handlers, _) = services[name]["build"], services[name]["volumes"]
         assert (ROOT / build["context"] / build["dockerfile"]).is_file()
         assert (ROOT / handlers["source"] / "fairlane.toml").is_file()
+    mounts = [one for service in services.values() for one in service.get("volumes", [])]
+    assert all((ROOT / one["source"]).exists() for one in mounts if one["type"] == "bind")

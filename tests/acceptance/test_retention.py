@@ -1,0 +1,96 @@
+"""`purge` and `retention_days`."""
+
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from fairlane import UnknownOrderError
+from fairlane_runtime.store import Store
+from tests.harness.waiting import until
+
+LONG = list(range(15_000))
+
+
+def stored(system):
+    return set(Path(system.settings.store_url).glob("*/*"))
+
+
+def purge(system, days=0):
+    process = system.launch("purge", f"--days={days}")
+    assert process.wait(60) == 0, process.log.read_text()
+    return process.log.read_text().strip()
+
+
+def test_purge_removes_ended_orders_and_nothing_that_a_live_one_needs(make_system, database):
+    tasks = {"echo": {}, "held": {"handler": "handlers:echo"}, "text_of_length": {}}
+    system = make_system(tasks, database=database).start()
+    client = system.client
+    client.pause("held")
+    until(lambda: system.lane("held").paused, "the pause")
+    # It shares its first chunk with an order that ends.
+    live = client.submit("held", LONG[:10_000] + [0] * 5000)
+    needed = stored(system)
+    client.submit("text_of_length", [100_000]).wait(60)
+    ended = client.submit("echo", LONG, order_id="nightly")
+    ended.wait(60)
+    assert len(stored(system) - needed) == 2
+
+    assert purge(system, days=1) == "removed 0 orders and 0 files"
+    assert purge(system) == "removed 2 orders and 2 files"
+    assert stored(system) == needed
+    assert [one.id for one in client.orders()] == [live.id]
+    client.resume("held")
+    assert live.wait(60).succeeded == 15_000
+    assert client.submit("echo", LONG, order_id="nightly").wait(60).succeeded == 15_000
+    assert purge(system) == "removed 2 orders and 3 files"
+
+
+def test_files_of_an_order_on_its_way_stay_and_old_strays_go(make_system):
+    system = make_system({"echo": {}}).start()
+    system.client.submit("echo", LONG).wait(60)
+    store = Store(system.settings.store_url)
+    store.remember("0" * 64, b"a trial")
+    names = [store.put(b"a study's data"), f"memo/{'0' * 64}", system.upload("uploads/a.csv")]
+    for name in names:
+        os.utime(Path(system.settings.store_url, name), (0, time.time() - 30 * 86_400))
+    store.put(b"of a study that is starting")
+
+    system.scheduler.kill_and_wait()
+    queued = system.client.submit("echo", LONG)
+    assert purge(system) == "removed 1 orders and 2 files"
+    assert [store.read(name) is not None for name in names] == [False, False, True]
+    system.launch("scheduler")
+    assert queued.wait(60).succeeded == 15_000
+
+
+def test_the_aggregator_purges_by_itself(make_system):
+    system = make_system({}, 'retention_days = 1e-5\ntasks.echo.handler = "handlers:echo"').start()
+    order = system.client.submit("echo", LONG)
+    until(lambda: not stored(system), "the files to go")
+    with pytest.raises(UnknownOrderError):
+        system.client.order(order.id).status()
+
+
+@pytest.mark.parametrize("bucket", ["gcs", "s3"])
+def test_a_bucket_says_when_a_file_was_written(bucket, request, monkeypatch):
+    store = Store(f"{request.getfixturevalue(bucket).url}/retention")
+    location = store.put(b"shared")
+    assert store.files_in("sha256") == {location: pytest.approx(store.written_at(location), abs=1)}
+    assert store.written_at(location) == pytest.approx(time.time(), abs=120)
+    assert store.files_in("renewed") == {}
+
+    # As under the least grants on GCS, which the emulator does not enforce.
+    filesystem = store._filesystem[0]
+    write = filesystem.pipe_file
+
+    def never_replace(path, content):
+        if filesystem.exists(path):
+            raise PermissionError(path)
+        write(path, content)
+
+    monkeypatch.setattr(filesystem, "pipe_file", never_replace)
+    store.put(b"shared")
+    (mark,) = store.files_in("renewed")
+    assert location[-64:] in mark
