@@ -3,8 +3,8 @@
 import argparse
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,11 +24,11 @@ class Broker:
 
     @contextmanager
     def system(
-        self, tasks: dict[str, Any], sections: dict[str, Any] | None = None
+        self, tasks: dict[str, Any], sections: dict[str, Any] | None = None, **where: Any
     ) -> Iterator[System]:
         with (
             tempfile.TemporaryDirectory(prefix="fairlane-benchmark-") as folder,
-            System(Path(folder), tasks, sections, broker=self.url) as system,
+            System(Path(folder), tasks, sections, broker=self.url, **where) as system,
         ):
             yield system
 
@@ -58,3 +58,12 @@ def brokers(description: str | None) -> Iterator[Broker]:
 def family(pid: int) -> list[psutil.Process]:
     process = psutil.Process(pid)
     return [process, *process.children(recursive=True)]
+
+
+def cpu_seconds(pids: Iterable[int]) -> float:
+    """Of these processes and their descendants, living or reaped."""
+    total = 0.0
+    for process in (process for pid in pids for process in family(pid)):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total

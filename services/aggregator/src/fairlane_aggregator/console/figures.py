@@ -29,9 +29,12 @@ def shares(samples: Sequence[Sample], lane: str, pool: Sequence[str]) -> list[Sh
         for name in pool:
             first, last = before.lanes.get(name, NOTHING), after.lanes.get(name, NOTHING)
             worked[name] = max(last.worked_seconds - first.worked_seconds, 0)
-            weights[name] = max(first.weight, last.weight)
+            weights[name] = min(first.weight, last.weight)
         total = sum(worked.values())
-        gaps.append(Share(worked[lane], total * weights[lane] / (sum(weights.values()) or 1)))
+        # A lane that ran out of work was due what it had. The others divide the rest.
+        contested = sum(worked[name] for name in pool if weights[name])
+        due = contested * weights[lane] / sum(weights.values()) if weights[lane] else worked[lane]
+        gaps.append(Share(worked[lane], due))
         totals.append(total)
     found = []
     for end in range(1, len(samples) + 1):
