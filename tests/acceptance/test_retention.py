@@ -5,8 +5,12 @@ import time
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
 from fairlane import UnknownOrderError
+from fairlane_aggregator.order import Order
+from fairlane_aggregator.retention.rows import remove_orders
+from fairlane_aggregator.tables import orders
 from fairlane_runtime.store import Store
 from tests.harness.waiting import until
 
@@ -63,6 +67,16 @@ def test_files_of_an_order_on_its_way_stay_and_old_strays_go(make_system):
     assert [store.read(name) is not None for name in names] == [False, False, True]
     system.launch("scheduler")
     assert queued.wait(60).succeeded == 15_000
+
+
+def test_an_order_that_was_cut_short_keeps_its_id_while_a_batch_may_still_report():
+    whole = Order(1, "whole", "partial", total=2, succeeded=1, failed=1, ended_at=0)
+    cut = Order(2, "cut", "cancelled", total=2, succeeded=1, ended_at=0)
+    with sa.create_engine("sqlite://", poolclass=sa.NullPool).begin() as connection:
+        orders.metadata.create_all(connection)
+        connection.execute(orders.insert(), [vars(whole), vars(cut)])
+        assert remove_orders(connection, ended_before=1, now=1).order_ids == ["whole"]
+        assert remove_orders(connection, ended_before=1, now=86_401).order_ids == ["cut"]
 
 
 def test_the_aggregator_purges_by_itself(make_system):

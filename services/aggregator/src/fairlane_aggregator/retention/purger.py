@@ -98,7 +98,7 @@ class Purger:
         # It would take an id that is submitted again for a duplicate, and never answer.
         if now - (scheduler_heard_at(connection) or 0) > SILENT_SCHEDULER_SECONDS:
             raise UnavailableError("the scheduler and the aggregator must be running for a purge")
-        removed = rows.remove_orders(connection, ended_before)
+        removed = rows.remove_orders(connection, ended_before, now)
         if removed.order_ids:
             self._outbox.add(connection, [OrdersPurged(order_ids=removed.order_ids, at=now)])
         return removed

@@ -11,6 +11,9 @@ from fairlane_contracts.events import OrderState
 # A transaction holds the service's lock, so it must be short.
 ORDERS_AT_ONCE = 200
 ITEMS_AT_ONCE = 1_000_000
+# An order that was cut short may still have a batch running. Were its id free, that batch's report
+# would count toward the next order to take it.
+CUT_SHORT_SECONDS = 86_400
 
 
 @dataclass(frozen=True)
@@ -20,15 +23,17 @@ class Removed:
     files: dict[str, float]
 
 
-def remove_orders(connection: sa.Connection, ended_before: float) -> Removed:
+def remove_orders(connection: sa.Connection, ended_before: float, now: float) -> Removed:
     """Some of them. One stays as long as a retry of it, whose items may name its files."""
     retries = orders.alias()
     is_retried = sa.exists().where(
         retries.c.retry_of == orders.c.id,
         retries.c.ended_at.is_(None) | (retries.c.ended_at >= ended_before),
     )
-    due = sa.select(orders.c.key, orders.c.id, orders.c.total)
-    due = due.where(orders.c.ended_at < ended_before, ~is_retried).order_by(orders.c.ended_at)
+    is_whole = orders.c.succeeded + orders.c.failed >= orders.c.total
+    is_quiet = is_whole | (orders.c.ended_at < now - CUT_SHORT_SECONDS)
+    due = sa.select(orders.c.key, orders.c.id, orders.c.total).order_by(orders.c.ended_at)
+    due = due.where(orders.c.ended_at < ended_before, is_quiet, ~is_retried)
     chosen: dict[int, str] = {}
     items = 0
     for row in connection.execute(due.limit(ORDERS_AT_ONCE)).all():
