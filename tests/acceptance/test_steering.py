@@ -1,9 +1,13 @@
 """What a handler knows of its item, and what it and the operator can make of it."""
 
+import asyncio
 from collections import Counter
+from contextlib import closing, nullcontext
 
 import httpx
+import pytest
 
+from fairlane_worker.child.setup import Setup
 from tests.harness.waiting import free_port, until
 
 
@@ -110,3 +114,46 @@ def test_a_worker_is_ready_only_once_its_handlers_have_been_imported(make_system
     assert not is_ready()
     system.open_gate()
     until(is_ready, "the worker to be ready")
+
+
+@pytest.fixture
+def loop(monkeypatch):
+    with closing(asyncio.new_event_loop()) as own:
+        monkeypatch.setattr("fairlane_worker.child.setup.event_loop", lambda: own)
+        yield own
+
+
+async def noting_its_task():
+    tasks = [asyncio.current_task()]
+    try:
+        yield tasks
+    finally:
+        tasks.append(asyncio.current_task())
+
+
+class OfBothKinds(nullcontext):
+    def __enter__(self):
+        return "sync"
+
+    async def __aenter__(self):
+        return "async"
+
+
+def test_an_async_setup_is_left_by_its_own_task_and_entered_again_if_that_ends(loop):
+    setup = Setup(f"{__name__}:noting_its_task", is_async=True)
+    first = setup.enter()
+    assert setup.enter() is first
+    # As a task group does when one of its tasks fails.
+    first[0].cancel()
+    loop.run_until_complete(asyncio.wait(first[:1]))
+    second = setup.enter()
+    setup.leave()
+    assert second is not first
+    assert second[0] is second[1]
+
+
+@pytest.mark.parametrize("kind", ["sync", "async"])
+def test_a_setup_of_both_kinds_is_entered_as_its_handler_would(loop, kind):
+    setup = Setup(f"{__name__}:OfBothKinds", is_async=kind == "async")
+    assert setup.enter() == kind
+    setup.leave()

@@ -40,9 +40,13 @@ class Setup:
         self._function = function
         self._stack: ExitStack | None = None
         self._value: Any = None
+        self._holder: asyncio.Task[None] | None = None
 
     def enter(self) -> Any:
         """If it raises, the next call tries again."""
+        # A task that it had started has failed, and has ended it.
+        if self._holder and self._holder.done():
+            self.leave()
         if self._stack is None:
             stack = ExitStack()
             self._value = self._entered(stack)
@@ -53,8 +57,9 @@ class Setup:
         try:
             if self._stack:
                 self._stack.close()
-        except Exception:
+        except (Exception, asyncio.CancelledError):
             traceback.print_exc()
+        self._stack = self._holder = None
 
     def _entered(self, stack: ExitStack) -> Any:
         async def make() -> Any:
@@ -63,11 +68,33 @@ class Setup:
         # A session of aiohttp, for one, must be made in a running loop.
         run = event_loop().run_until_complete
         manager = run(make()) if self._is_async else self._function()
-        if isinstance(manager, AbstractAsyncContextManager):
-            value = run(manager.__aenter__())
-            stack.callback(lambda: run(manager.__aexit__(None, None, None)))
-            return value
+        # One that is of both kinds is entered as its handler would enter it.
+        is_sync = isinstance(manager, AbstractContextManager)
+        if isinstance(manager, AbstractAsyncContextManager) and (self._is_async or not is_sync):
+            return self._held(manager, stack)
         if isinstance(manager, AbstractContextManager):
             return stack.enter_context(manager)
         kind = type(manager).__name__
         raise TypeError(f"{self._path} must yield, or return a context manager, not {kind}")
+
+    def _held(self, manager: AbstractAsyncContextManager[Any], stack: ExitStack) -> Any:
+        """A task group, or a context variable, must be left by the task that entered it."""
+        loop = event_loop()
+        entered: asyncio.Future[Any] = loop.create_future()
+        leaving = asyncio.Event()
+
+        async def hold() -> None:
+            async with manager as value:
+                entered.set_result(value)
+                await leaving.wait()
+
+        holder = loop.create_task(hold())
+        loop.run_until_complete(
+            asyncio.wait([entered, holder], return_when=asyncio.FIRST_COMPLETED)
+        )
+        if holder.done():
+            holder.result()
+        stack.callback(loop.run_until_complete, holder)
+        stack.callback(leaving.set)
+        self._holder = holder
+        return entered.result()
