@@ -34,3 +34,12 @@ def test_a_long_batch_goes_on_in_linked_traces():
     roots = [record.as_span(None) for record in records if record.parent is None]
     assert [root.links[0].context.trace_id for root in roots] == [int("a" * 32, 16)] * 3
     assert sum(record.name == "query" for record in records) == 500
+
+
+def test_an_attribute_that_json_cannot_carry_becomes_text():
+    odd = {"file": "a\udcff", "key": b"\xff", "loss": float("inf"), "id": 2**70, "fine": [1, 2]}
+    span = new_provider("worker").get_tracer("shop").start_span("query", attributes=odd)
+    span.end()
+    record = SpanRecord.model_validate_json(SpanRecord.of(span).model_dump_json())
+    texts = {"file": "a\\udcff", "key": "\\xff", "loss": "inf", "id": str(2**70)}
+    assert record.attributes == odd | texts

@@ -1,5 +1,6 @@
 """A span that has ended, as a line of the journal."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -67,5 +68,20 @@ def _context(ids: Ids) -> SpanContext:
 
 
 def _plain(attributes: Mapping[str, Any] | None) -> dict[str, Any]:
-    """JSON has no NaN, and would give a null that no attribute may be."""
-    return {key: value for key, value in (attributes or {}).items() if value == value}
+    return {key: _plain_value(value) for key, value in (attributes or {}).items()}
+
+
+def _plain_value(value: Any) -> Any:
+    """What JSON or OTLP cannot carry becomes text, or it would cost the span."""
+    match value:
+        case str():
+            return value.encode(errors="backslashreplace").decode()
+        case bytes():
+            return value.decode(errors="backslashreplace")
+        case float() if not math.isfinite(value):
+            return str(value)
+        case int() if not -(2**63) <= value < 2**63:
+            return str(value)
+        case list() | tuple():
+            return [_plain_value(one) for one in value]
+    return value
