@@ -3,10 +3,11 @@
 import argparse
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import psutil
@@ -14,6 +15,7 @@ import psutil
 from tests.harness.servers import PubSubEmulator, RabbitMQ
 from tests.harness.system import System
 
+RUNS = 5
 SERVERS = {"sqlite": None, "pubsub": PubSubEmulator, "rabbitmq": RabbitMQ}
 
 
@@ -40,6 +42,16 @@ class Broker:
 def report(what: str, figure: str, target: str = "", *, met: bool = True) -> None:
     verdict = f"{'met' if met else 'MISSED'}: {target}" if target else ""
     print(f"{what:52}{figure:>24}  {verdict}", flush=True)
+
+
+def rounded(value: float) -> str:
+    """To three digits."""
+    value = float(f"{value:.3g}")
+    return f"{value:,.0f}" if value >= 100 else f"{value:g}"
+
+
+def spread(values: Sequence[float]) -> str:
+    return f"{rounded(median(values))} ({rounded(min(values))} to {rounded(max(values))})"
 
 
 def brokers(description: str | None) -> Iterator[Broker]:

@@ -47,8 +47,10 @@ def test_purge_removes_ended_orders_and_nothing_that_a_live_one_needs(make_syste
     assert [one.id for one in client.orders()] == [live.id]
     client.resume("held")
     assert live.wait(60).succeeded == 15_000
-    assert client.submit("echo", LONG, order_id="nightly").wait(60).succeeded == 15_000
-    assert purge(system) == "removed 2 orders and 3 files"
+    again = client.submit("echo", LONG[::-1], order_id="nightly")
+    assert [result.value for result in again.results()] == LONG[::-1]
+    again.wait(60)
+    assert purge(system) == "removed 2 orders and 4 files"
 
 
 def test_files_of_an_order_on_its_way_stay_and_old_strays_go(make_system):

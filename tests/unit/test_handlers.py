@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairlane import Fail, Retry
 from fairlane_contracts import limits
 from fairlane_contracts.errors import InputError
-from fairlane_worker.child.handler import Handler
-from fairlane_worker.child.wire import ERROR, FINAL_ERROR, VALUE
+from fairlane_worker.child.handler import Handler, raised
+from fairlane_worker.child.wire import DEFERRED, ERROR, FINAL_ERROR, VALUE
 
 
 @dataclass
@@ -115,3 +116,11 @@ def test_an_error_is_cut_to_size_and_made_printable():
 def test_a_handler_must_take_one_argument():
     with pytest.raises(InputError, match=r"takes \(first, second\)"):
         Handler(f"{__name__}:two_arguments")
+
+
+@pytest.mark.parametrize(
+    ("errors", "mark"),
+    [([Retry()], DEFERRED), ([Retry(), Fail("no")], FINAL_ERROR), ([Retry(), KeyError()], ERROR)],
+)
+def test_retry_and_fail_hold_when_a_task_group_wraps_them(errors, mark):
+    assert raised(ExceptionGroup("outer", [ExceptionGroup("inner", errors)])).mark == mark

@@ -1,11 +1,13 @@
 """Runs one service in this process."""
 
-import asyncio
+import gc
 import logging
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from typing import Any
+
+import uvloop
 
 from fairlane_cli.logs import log_as_service
 from fairlane_contracts.config import Config
@@ -26,4 +28,7 @@ def run_service(
     serve = service.serve
     if name == "worker":
         serve = partial(serve, options=service.WorkerOptions(**options))
-    asyncio.run(serve(settings, config, on_ready))
+    # What the imports made lives for ever, and a batch's 10,000 items hold no cycles.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    uvloop.run(serve(settings, config, on_ready))

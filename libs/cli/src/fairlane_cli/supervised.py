@@ -39,6 +39,8 @@ def main(name: str, descriptor: str) -> None:
     except FairlaneError as error:
         say(str(error))
         sys.exit(1)
+    # All is closed, and taking the interpreter apart would only keep the user waiting.
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ PAUSE_SECONDS = 0.1
 # An id that another process submitted a moment ago may still be on its way.
 ADMISSION_SECONDS = 2
 CANCEL_SECONDS = 30
-PAGE_RESULTS = 5000
+PAGE_RESULTS = 10_000
 
 
 class AsyncOrder:
@@ -41,6 +41,8 @@ class AsyncOrder:
         self._connections = connections
         self._sent = sent
         self._cancel_sent = False
+        # Once it has been seen, an order that is unknown has been purged, and is not on its way.
+        self._is_admitted = False
         self._path = f"/orders/{order_id}"
 
     def __repr__(self) -> str:
@@ -127,18 +129,28 @@ class AsyncOrder:
         return await send(self._connections, filled(order, await asyncio.to_thread(writer.finish)))
 
     async def _result_pages(self, wait: bool) -> AsyncIterator[list[Result]]:
-        status = await (despite_outages(self.status) if wait else self.status())
-        while wait and status.state == OrderState.PENDING:
-            await asyncio.sleep(PAUSE_SECONDS)
-            status = await despite_outages(self.status)
-        if status.state == OrderState.REJECTED:
-            raise InputError(f"the order {self.id} was rejected: {status.reason}")
-        start = None if status.state == OrderState.PENDING else 0
-        query = {"limit": PAGE_RESULTS, "gaps": not wait, "wait": LONG_POLL_SECONDS}
+        query: dict[str, object] = {
+            "limit": PAGE_RESULTS,
+            "gaps": not wait,
+            "wait": LONG_POLL_SECONDS,
+        }
+        if self._sent and wait and not self._is_admitted:
+            # One call then waits for the admission and for the first results.
+            query["digest"] = self._sent.digest
+        else:
+            status = await (despite_outages(self.status) if wait else self.status())
+            if status.state == OrderState.REJECTED:
+                raise InputError(f"the order {self.id} was rejected: {status.reason}")
+            if status.state == OrderState.PENDING:
+                return
+        start: int | None = 0
         while start is not None:
             path = f"{self._path}/results"
             get = partial(self._connections.get, path, ResultPage, start=start, **query)
             page = await (despite_outages(get) if wait else get())
+            if page.next != start:
+                self._is_admitted = True
+                query.pop("digest", None)
             yield page.results
             start = page.next
 
@@ -147,12 +159,13 @@ class AsyncOrder:
             digest = self._sent.digest if self._sent else None
             status = await self._connections.get(self._path, OrderStatus, wait=wait, digest=digest)
         except UnknownOrderError:
-            if self._sent is None:
+            if self._sent is None or self._is_admitted:
                 raise
             return self._sent
         if self._sent and status.digest != self._sent.digest:
             refusal = {"state": OrderState.REJECTED, "reason": id_conflict(self.id)}
             return self._sent.model_copy(update=refusal)
+        self._is_admitted = True
         return status
 
 

@@ -7,6 +7,9 @@ from pydantic_core import from_json, to_json
 from fairlane_contracts import limits
 from fairlane_contracts.errors import InputError, one_line
 
+# Too short to break any limit, since each level takes two brackets.
+PLAIN_BYTES = 2 * limits.NESTING
+
 
 def encode_value(value: object, max_bytes: int) -> bytes:
     """Return one line of JSON. NaN, infinity and pandas' missing values become null."""
@@ -19,7 +22,8 @@ def encode_value(value: object, max_bytes: int) -> bytes:
             encoded = to_json(_without_nat(value), inf_nan_mode="null", fallback=_as_plain_data)
     except (ValueError, RecursionError) as error:
         raise InputError(f"cannot be written as JSON: {one_line(error)}") from None
-    check_limits(encoded, max_bytes)
+    if len(encoded) > PLAIN_BYTES:
+        check_limits(encoded, max_bytes)
     return encoded
 
 

@@ -28,14 +28,21 @@ POSTGRES_CONNECTION = {
     "keepalives_count": 3,
     "tcp_user_timeout": 30_000,
 }
+REVISIONS = sa.Table(
+    "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
+)
 
 
 class Database:
-    def __init__(self, settings: Settings, service: str, migrations: Path) -> None:
+    def __init__(
+        self, settings: Settings, service: str, tables: sa.MetaData, migrations: Path
+    ) -> None:
+        self._tables = tables
         self._migrations = migrations
         self._schema = f"{settings.prefix}_{service}"
         self._embedded = settings.database_url.startswith("sqlite:///")
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="database")
+        self._after_commit: list[Callable[[], None]] = []
         if self._embedded:
             # SQLite has no schemas, so each service gets a file beside the one named.
             path = Path(settings.database_url.removeprefix("sqlite:///")).absolute()
@@ -54,11 +61,21 @@ class Database:
     async def write(self, change: Callable[[sa.Connection], T]) -> T:
         """Run `change` in a transaction, after every other write. It is durable on return."""
 
-        def transact() -> T:
-            with self._locked() as connection:
-                return change(connection)
+        loop = asyncio.get_running_loop()
 
-        return await asyncio.get_running_loop().run_in_executor(self._thread, transact)
+        def transact() -> T:
+            self._after_commit = []
+            with self._locked() as connection:
+                result = change(connection)
+            for callback in self._after_commit:
+                loop.call_soon_threadsafe(callback)
+            return result
+
+        return await loop.run_in_executor(self._thread, transact)
+
+    def after_commit(self, callback: Callable[[], None]) -> None:
+        """Inside `write`: have the event loop call this if the transaction commits."""
+        self._after_commit.append(callback)
 
     async def read(self, query: Callable[[sa.Connection], T]) -> T:
         def run() -> T:
@@ -93,6 +110,13 @@ class Database:
             raise InputError(
                 f"the tables in {self._where} are missing or out of date; run `fairlane provision`"
             )
+        with self._locked() as connection:
+            # A new file needs no history, and Alembic takes half a second to import.
+            if not sa.inspect(connection).get_table_names():
+                self._tables.create_all(connection)
+                REVISIONS.create(connection)
+                connection.execute(REVISIONS.insert(), {"version_num": self._last_revision})
+                return
         self.migrate()
 
     def close(self) -> None:
@@ -102,10 +126,14 @@ class Database:
     def _is_current(self, connection: sa.Connection) -> bool:
         # Revisions are numbered as their files are, so this needs no import of Alembic.
         # A later revision passes: in a rolling upgrade, old replicas run on the new tables.
-        if not sa.inspect(connection).has_table("alembic_version"):
+        if not sa.inspect(connection).has_table(REVISIONS.name):
             return False
-        applied = connection.scalar(sa.text("SELECT version_num FROM alembic_version")) or ""
-        return applied >= max(script.name[:4] for script in self._migrations.glob("[0-9]*.py"))
+        applied: str = connection.scalar(sa.select(REVISIONS.c.version_num)) or ""
+        return applied >= self._last_revision
+
+    @property
+    def _last_revision(self) -> str:
+        return max(script.name[:4] for script in self._migrations.glob("[0-9]*.py"))
 
     @contextmanager
     def _locked(self) -> Iterator[sa.Connection]:

@@ -4,10 +4,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
-from starlette.applications import Starlette
-from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
 
 
 @asynccontextmanager
@@ -18,6 +14,11 @@ async def monitored(
         yield
         return
     # Imported late, since most services outside a cluster never listen.
+    from starlette.applications import Starlette
+    from starlette.requests import Request
+    from starlette.responses import JSONResponse, Response
+    from starlette.routing import Route
+
     from fairlane_runtime.http_server import listen, serving
 
     async def live(_request: Request) -> Response:

@@ -1,4 +1,8 @@
-"""Events that are written with the change that caused them, and published after it commits."""
+"""Events that are written with the change that caused them, and published after it commits.
+
+A replica publishes its own from memory, and deletes their rows a little later, many at once. The
+rows are read only after a crash.
+"""
 
 import asyncio
 import time
@@ -15,6 +19,7 @@ from fairlane_runtime.outages import despite_outages
 
 # What a replica has not sent by then, any replica may. That can only repeat an event.
 ABANDONED_SECONDS = 2.0
+TIDY_SECONDS = 0.5
 ROWS_AT_ONCE = 100
 
 
@@ -39,42 +44,67 @@ class Outbox:
     ) -> None:
         self._database = database
         self._table = table
+        self._insert = table.insert()
         self._publish = publish
-        self._replica = uuid.uuid4().hex
-        self._loop = asyncio.get_running_loop()
+        self._unsent: dict[str, list[bytes]] = {}
+        self._sent: list[str] = []
         self._written = asyncio.Event()
+        self._replica = uuid.uuid4().hex
+        self._transactions = 0
 
     def add(self, connection: sa.Connection, events: Sequence[Event]) -> None:
         """Call this inside `Database.write`."""
         if not events:
             return
-        stamp = {"replica": self._replica, "written_at": time.time()}
-        rows = [{**stamp, "body": event.model_dump_json().encode()} for event in events]
-        connection.execute(self._table.insert(), rows)
-        self._loop.call_soon_threadsafe(self._written.set)
+        self._transactions += 1
+        mark = f"{self._replica}/{self._transactions}"
+        bodies = [event.model_dump_json().encode() for event in events]
+        stamp = {"replica": mark, "written_at": time.time()}
+        connection.execute(self._insert, [{**stamp, "body": body} for body in bodies])
+        self._database.after_commit(partial(self._note, mark, bodies))
 
     async def relay(self) -> None:
+        tidy_at = 0.0
         while True:
             self._written.clear()
-            await self.flush()
+            await self._send_own()
+            if time.monotonic() >= tidy_at:
+                await self.flush()
+                tidy_at = time.monotonic() + TIDY_SECONDS
             with suppress(TimeoutError):
-                async with asyncio.timeout(ABANDONED_SECONDS):
+                async with asyncio.timeout(TIDY_SECONDS if self._sent else ABANDONED_SECONDS):
                     await self._written.wait()
 
     async def flush(self) -> None:
-        # Read as a write, to queue behind the transaction that woke the relay.
-        while rows := await despite_outages(partial(self._database.write, self._due)):
-            await despite_outages(partial(self._publish, list(rows.values())))
-            await despite_outages(partial(self._database.write, partial(self._delete, list(rows))))
-
-    def _due(self, connection: sa.Connection) -> dict[int, bytes]:
+        await self._send_own()
         columns = self._table.c
-        abandoned = columns.written_at < time.time() - ABANDONED_SECONDS
-        query = sa.select(columns.id, columns.body).where(
-            (columns.replica == self._replica) | abandoned
-        )
-        rows = connection.execute(query.order_by(columns.id).limit(ROWS_AT_ONCE))
+        while sent := self._sent[: 10 * ROWS_AT_ONCE]:
+            await self._delete(columns.replica.in_(sent))
+            del self._sent[: len(sent)]
+        while rows := await despite_outages(partial(self._database.read, self._abandoned)):
+            await despite_outages(partial(self._publish, list(rows.values())))
+            await self._delete(columns.id.in_(rows))
+
+    def _note(self, mark: str, bodies: list[bytes]) -> None:
+        self._unsent[mark] = bodies
+        self._written.set()
+
+    async def _send_own(self) -> None:
+        if unsent := dict(self._unsent):
+            bodies = [body for some in unsent.values() for body in some]
+            await despite_outages(partial(self._publish, bodies))
+            for mark in unsent:
+                self._unsent.pop(mark, None)
+            self._sent += unsent
+
+    def _abandoned(self, connection: sa.Connection) -> dict[int, bytes]:
+        columns = self._table.c
+        query = sa.select(columns.id, columns.body).order_by(columns.id).limit(ROWS_AT_ONCE)
+        rows = connection.execute(query.where(columns.written_at < time.time() - ABANDONED_SECONDS))
         return {row.id: row.body for row in rows}
 
-    def _delete(self, ids: list[int], connection: sa.Connection) -> None:
-        connection.execute(self._table.delete().where(self._table.c.id.in_(ids)))
+    async def _delete(self, which: sa.ColumnElement[bool]) -> None:
+        def delete(connection: sa.Connection) -> None:
+            connection.execute(self._table.delete().where(which))
+
+        await despite_outages(partial(self._database.write, delete))

@@ -8,7 +8,7 @@ from pydantic_core import from_json
 from fairlane_contracts import limits
 from fairlane_contracts.errors import InputError
 from fairlane_contracts.events import Chunk, Payload
-from fairlane_contracts.values import check_limits, encode_value
+from fairlane_contracts.values import PLAIN_BYTES, check_limits, encode_value
 from fairlane_runtime.store import Store
 
 
@@ -100,7 +100,8 @@ class PayloadReader:
         items = []
         for offset, line in enumerate(self._lines(chunk.location, chunk.count)[within]):
             try:
-                check_limits(line, limits.ITEM_BYTES)
+                if len(line) > PLAIN_BYTES:
+                    check_limits(line, limits.ITEM_BYTES)
                 items.append(from_json(line))
             except ValueError as error:
                 number = within.start + offset + 1

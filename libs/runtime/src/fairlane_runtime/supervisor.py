@@ -102,17 +102,16 @@ class Supervisor:
                 child.wait_until_ready()
 
     def stop(self) -> None:
-        """Workers go first, so that their last reports are recorded."""
+        """Workers go first, so that their last reports are recorded. With no grace, all go."""
 
         def hurry(*_: object) -> None:
             for child in self._workers:
                 child.process.send_signal(signal.SIGINT)
 
+        grace_seconds = self._config.worker.grace_seconds
+        groups = [(self._workers, grace_seconds), (self._others, 0)]
         with _on_interrupt(hurry):
-            for group, grace in (
-                (self._workers, self._config.worker.grace_seconds),
-                (self._others, 0),
-            ):
+            for group, grace in groups if grace_seconds else [(self._workers + self._others, 0)]:
                 for child in group:
                     child.process.terminate()
                 deadline = time.monotonic() + grace + STOP_SECONDS

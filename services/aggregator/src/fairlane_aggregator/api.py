@@ -26,7 +26,7 @@ from fairlane_contracts.errors import (
     UnknownOrderError,
     unknown_name,
 )
-from fairlane_contracts.events import OrderState
+from fairlane_contracts.events import OrderState, id_conflict
 from fairlane_contracts.status import (
     DeadLetter,
     ItemPage,
@@ -38,8 +38,6 @@ from fairlane_contracts.status import (
 from fairlane_runtime.database import Database
 from fairlane_runtime.store import Store
 
-STATUS_POLL_SECONDS = 0.25
-RESULTS_POLL_SECONDS = 0.1
 STATUS_CODES = {UnknownOrderError: 404, InputError: 409, UnavailableError: 503}
 
 Wait = Annotated[float, Query(ge=0, le=60, description="Hold the answer up to this many seconds.")]
@@ -146,7 +144,7 @@ def _order_routes(database: Database, endings: Endings) -> APIRouter:
         With `wait`, the answer comes when the order ends, or at once if it has another `digest`.
         """
         order = None
-        async for _ in endings.moments(order_id, wait, STATUS_POLL_SECONDS):
+        async for _ in endings.moments(order_id, wait):
             order = await database.read(partial(queries.find_known_order, order_id=order_id))
             if order and (order.has_ended or digest not in (None, order.digest)):
                 break
@@ -162,20 +160,30 @@ def _item_routes(database: Database, store: Store, endings: Endings) -> APIRoute
 
     @routes.get("/{order_id}/results", response_model=ResultPage)
     async def get_results(
-        order_id: str, start: Start = 0, limit: Limit = 1000, wait: Wait = 0, gaps: bool = False
+        order_id: str,
+        start: Start = 0,
+        limit: Limit = 1000,
+        wait: Wait = 0,
+        gaps: bool = False,
+        digest: str | None = None,
     ) -> Response:
         """Results in item order.
 
         While the order runs, a page stops at the first unfinished item, and `wait` waits for it.
-        With `gaps`, unfinished items are left out.
+        With `gaps`, unfinished items are left out. With the `digest` of a submission, `wait` also
+        waits for its admission, and a rejection is an error.
         """
 
         def read(connection: sa.Connection) -> pages.EncodedPage:
-            order = _known(queries.find_known_order(connection, order_id), order_id)
+            order = queries.find_known_order(connection, order_id)
+            if digest and not _is_accepted(order, digest):
+                return pages.EncodedPage([], start)
             positions = range(start, start + limit)
-            return pages.result_page(connection, store, order, positions, gaps=gaps)
+            return pages.result_page(
+                connection, store, _known(order, order_id), positions, gaps=gaps
+            )
 
-        async for _ in endings.moments(order_id, wait, RESULTS_POLL_SECONDS):
+        async for _ in endings.moments(order_id, wait):
             page = await database.read(read)
             if page.next != start:
                 break
@@ -194,6 +202,13 @@ def _item_routes(database: Database, store: Store, endings: Endings) -> APIRoute
         return await database.read(read)
 
     return routes
+
+
+def _is_accepted(order: Order | None, digest: str) -> bool:
+    if order and (order.digest != digest or order.state == OrderState.REJECTED):
+        reason = order.reason if order.digest == digest else id_conflict(order.id)
+        raise InputError(f"the order {order.id} was rejected: {reason}")
+    return order is not None
 
 
 def _known(order: Order | None, order_id: str) -> Order:

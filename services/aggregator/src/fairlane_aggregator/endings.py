@@ -6,6 +6,9 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from weakref import WeakValueDictionary
 
+FIRST_LOOK_SECONDS = 0.04
+LAST_LOOK_SECONDS = 0.25
+
 
 class Endings:
     def __init__(self) -> None:
@@ -21,8 +24,9 @@ class Endings:
         self._closing = True
         self.announce(list(self._awaited))
 
-    async def moments(self, order_id: str, wait: float, every: float) -> AsyncIterator[None]:
-        """Yield now, at the order's end, and `every` so often in case another replica ends it."""
+    async def moments(self, order_id: str, wait: float) -> AsyncIterator[None]:
+        """Yield now, at the order's end, and ever less often, since another replica may end it."""
+        pause = FIRST_LOOK_SECONDS
         deadline = time.monotonic() + wait
         while True:
             ended = self._awaited.setdefault(order_id, asyncio.Event())
@@ -30,5 +34,6 @@ class Endings:
             if self._closing or (left := deadline - time.monotonic()) <= 0:
                 return
             with suppress(TimeoutError):
-                async with asyncio.timeout(min(left, every)):
+                async with asyncio.timeout(min(left, pause)):
                     await ended.wait()
+            pause = min(2 * pause, LAST_LOOK_SECONDS)

@@ -27,6 +27,8 @@ OfOrder = OrderAccepted | OrderRejected | OrderCancelled | BatchFinished | Items
 Recorded = OfOrder | SubmissionRefused | WorkerBusy | SchedulerAlive | PauseChanged
 Completion = OrderCompleted | SubmissionRefused
 
+ADD_ORDER = orders.insert().returning(orders.c.key)
+ADD_PAYLOAD = payloads.insert()
 UPDATE_ORDER = orders.update().where(orders.c.key == sa.bindparam("order_key"))
 
 
@@ -83,7 +85,7 @@ def _apply(connection: sa.Connection, order: Order, event: OfOrder, tally: gauge
             order.accept(event)
             tally.arrive(event)
             row = {"order_key": order.key, "payload": event.payload.model_dump_json()}
-            connection.execute(payloads.insert(), row)
+            connection.execute(ADD_PAYLOAD, row)
         case OrderRejected() if not order.is_known:
             order.reject(event)
         case OrderCancelled():
@@ -132,7 +134,7 @@ def _find_or_add(connection: sa.Connection, order_id: str, now: float) -> Order:
         return order
     order = Order(0, order_id, received_at=now)
     row = {name: value for name, value in vars(order).items() if name != "key"}
-    order.key = connection.execute(orders.insert().returning(orders.c.key), row).scalar_one()
+    order.key = connection.execute(ADD_ORDER, row).scalar_one()
     return order
 
 

@@ -25,6 +25,7 @@ _overlapping = (
     outcomes.c.first < sa.bindparam("end"),
     outcomes.c.stop > sa.bindparam("start"),
 )
+ADD = outcomes.insert()
 SPANS = sa.select(outcomes.c.first, outcomes.c.stop, outcomes.c.failed).where(*_overlapping)
 RUNS = sa.select(outcomes).where(*_overlapping).order_by(outcomes.c.first)
 SIZES = (
@@ -35,9 +36,10 @@ SIZES = (
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Run:
+    first: int
     failed: bool
-    line: bytes
+    lines: list[bytes]
 
 
 def record(connection: sa.Connection, key: int, lines: Mapping[int, bytes], *, failed: bool) -> int:
@@ -59,7 +61,7 @@ def record(connection: sa.Connection, key: int, lines: Mapping[int, bytes], *, f
         for run in _runs(sorted(fresh))
     ]
     if rows:
-        connection.execute(outcomes.insert(), rows)
+        connection.execute(ADD, rows)
     return len(fresh)
 
 
@@ -73,13 +75,12 @@ def within_bytes(connection: sa.Connection, key: int, positions: range, max_byte
     return positions
 
 
-def read(connection: sa.Connection, key: int, positions: range) -> dict[int, Outcome]:
-    return {
-        position: Outcome(run.failed, line)
-        for run in connection.execute(RUNS, _bounds(key, positions))
-        for position, line in enumerate(run.lines.split(b"\n"), run.first)
-        if position in positions
-    }
+def read(connection: sa.Connection, key: int, positions: range) -> Iterator[Run]:
+    """Those parts of `positions` that have outcomes, in order."""
+    for row in connection.execute(RUNS, _bounds(key, positions)).all():
+        first = max(row.first, positions.start)
+        lines = row.lines.split(b"\n")[first - row.first : positions.stop - row.first]
+        yield Run(first, row.failed, lines)
 
 
 def failures(connection: sa.Connection, key: int, start: int, limit: int) -> dict[int, bytes]:

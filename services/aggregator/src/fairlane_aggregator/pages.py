@@ -1,13 +1,14 @@
 """Pages of an order's results, and of the items that it left unfinished."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from fairlane_aggregator import outcomes
 from fairlane_aggregator.order import Order
-from fairlane_aggregator.outcomes import Outcome
+from fairlane_aggregator.outcomes import Run
 from fairlane_aggregator.queries import read_payload
 from fairlane_contracts import limits
 from fairlane_contracts.events import Payload
@@ -41,21 +42,28 @@ def result_page(
     if not positions:
         return EncodedPage([], None)
     positions = outcomes.within_bytes(connection, order.key, positions, PAGE_BYTES)
-    indexes = list(positions)
+    indexes: Sequence[int] = positions
     if order.reindexed:
         payload = read_payload(connection, order)
         positions = _within_chunk(payload, positions)
         indexes = PayloadReader(store, 1).indexes(payload, positions)
-    found = outcomes.read(connection, order.key, positions)
     results: list[bytes] = []
-    size = 0
-    for position, index in zip(positions, indexes, strict=True):
-        outcome = found.get(position)
-        if size > PAGE_BYTES or not (outcome or order.has_ended or gaps):
-            return EncodedPage(results, position)
-        if outcome or order.has_ended:
-            results.append(_encoded(index, outcome, store))
-            size += len(results[-1])
+    start = at = positions.start
+    stored_bytes = 0
+    for run in [*outcomes.read(connection, order.key, positions), Run(positions.stop, False, [])]:
+        if order.has_ended:
+            results += [SKIPPED % index for index in indexes[at - start : run.first - start]]
+        elif run.first > at and not gaps:
+            return EncodedPage(results, at)
+        form = FAILED if run.failed else SUCCEEDED
+        for position, line in enumerate(run.lines, run.first):
+            if line[0] == outcomes.STORED[0]:
+                if stored_bytes > PAGE_BYTES:
+                    return EncodedPage(results, position)
+                line = store.get(line[1:].decode(), limits.RESULT_BYTES)
+                stored_bytes += len(line)
+            results.append(form % (indexes[position - start], line))
+        at = run.first + len(run.lines)
     return EncodedPage(results, _next_start(positions, order))
 
 
@@ -71,16 +79,6 @@ def unfinished_page(connection: sa.Connection, store: Store, order: Order, start
         indexes = reader.indexes(payload, positions)
         entries = [IndexedItem(index=indexes[at - start], item=items[at - start]) for at in wanted]
     return ItemPage(items=entries, next=_next_start(positions, order))
-
-
-def _encoded(index: int, outcome: Outcome | None, store: Store) -> bytes:
-    if outcome is None:
-        return SKIPPED % index
-    if outcome.failed:
-        return FAILED % (index, outcome.line)
-    if outcome.line.startswith(outcomes.STORED):
-        return SUCCEEDED % (index, store.get(outcome.line[1:].decode(), limits.RESULT_BYTES))
-    return SUCCEEDED % (index, outcome.line)
 
 
 def _within_chunk(payload: Payload, positions: range) -> range:

@@ -117,4 +117,4 @@ outbox = outbox_table(metadata)
 
 
 def open_database(settings: Settings) -> Database:
-    return Database(settings, "aggregator", Path(__file__).with_name("migrations"))
+    return Database(settings, "aggregator", metadata, Path(__file__).with_name("migrations"))

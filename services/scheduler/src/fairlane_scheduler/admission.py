@@ -42,6 +42,7 @@ def terms_of(order: OrderAccepted, config: Config) -> Terms:
         guessed_cost=task.seconds_per_item,
         max_batch_items=1 if is_job or task.pipeline else task.max_batch_items,
         spelling=order.spelling,
+        is_large=len(config.tiers) > 1 and config.tiers[order.tier].max_items is None,
         is_pipeline=task.pipeline is not None,
         received_at=order.received_at,
         retry_of=order.retry_of,

@@ -38,6 +38,9 @@ from fairlane_scheduler.tables import order_ids, pauses
 # A cancel can overtake its order. One for a mistyped id must not spoil that id for ever.
 EARLY_CANCEL_SECONDS = 3600
 
+SEEN = sa.select(order_ids).where(order_ids.c.id == sa.bindparam("id"))
+ADD_ID = order_ids.insert()
+
 Request = Decision | CancelOrder | Switch
 
 
@@ -46,12 +49,11 @@ def on_orders(requests: Sequence[Request], this: Round) -> None:
         if isinstance(request, Switch):
             pausing.on_switch(request, this)
             continue
-        same_id = order_ids.c.id == request.order_id
-        seen = this.connection.execute(sa.select(order_ids).where(same_id)).first()
+        seen = this.connection.execute(SEEN, {"id": request.order_id}).first()
         if seen is None or seen.digest is None:
             cancelled = seen is not None and this.now - seen.seen_at < EARLY_CANCEL_SECONDS
             if seen is not None:
-                this.connection.execute(order_ids.delete().where(same_id))
+                this.connection.execute(order_ids.delete().where(order_ids.c.id == seen.id))
             _first_request(request, this, cancelled=cancelled)
         elif isinstance(request, CancelOrder):
             if request.digest in (None, seen.digest):
@@ -65,7 +67,7 @@ def on_orders(requests: Sequence[Request], this: Round) -> None:
 def _first_request(request: Decision | CancelOrder, this: Round, *, cancelled: bool) -> None:
     digest = None if isinstance(request, CancelOrder) else request.digest
     row = {"id": request.order_id, "digest": digest, "seen_at": this.now}
-    this.connection.execute(order_ids.insert(), row)
+    this.connection.execute(ADD_ID, row)
     if isinstance(request, CancelOrder):
         return
     this.events.append(request)

@@ -20,6 +20,11 @@ ORDER = TypeAdapter(LiveOrder)
 NEWER_LANES = sa.select(lanes).where(lanes.c.revision > sa.bindparam("known"))
 UPDATE_LANE = lanes.update().where(lanes.c.name == sa.bindparam("key"))
 UPDATE_ORDER = live_orders.update().where(live_orders.c.id == sa.bindparam("key"))
+ADD_ORDER = live_orders.insert()
+ADD_ADMISSION = admissions.insert()
+DELETE_ORDER = [
+    table.delete().where(table.c.id == sa.bindparam("key")) for table in (live_orders, admissions)
+]
 
 
 class Ledger:
@@ -50,12 +55,12 @@ class Ledger:
     ) -> PacedLane:
         """Make the order's rows, which `save` fills in once it has joined the lane returned."""
         blank = {"revision": 0, "state": ""}
-        connection.execute(live_orders.insert(), {"id": order.id, "lane": lane_name, **blank})
+        connection.execute(ADD_ORDER, {"id": order.id, "lane": lane_name, **blank})
         fixed = {
             "terms": TERMS.dump_json(order.terms).decode(),
             "payload": payload.model_dump_json(),
         }
-        connection.execute(admissions.insert(), {"id": order.id, **fixed})
+        connection.execute(ADD_ADMISSION, {"id": order.id, **fixed})
         if lane_name not in self.lanes:
             connection.execute(lanes.insert(), {"name": lane_name, "revision": 0, "traffic": ""})
             self.lanes[lane_name] = PacedLane(lane_name)
@@ -110,7 +115,7 @@ def _save_orders(connection: sa.Connection, lane: PacedLane, revision: int) -> N
     ]
     if rows:
         connection.execute(UPDATE_ORDER, rows)
-    if dropped := [order_id for order_id in lane.touched if order_id not in lane.orders]:
-        for table in (live_orders, admissions):
-            connection.execute(table.delete().where(table.c.id.in_(dropped)))
+    if dropped := [{"key": order_id} for order_id in lane.touched if order_id not in lane.orders]:
+        for statement in DELETE_ORDER:
+            connection.execute(statement, dropped)
     lane.touched.clear()

@@ -12,6 +12,7 @@ from fairlane_contracts.events import (
     BatchEvent,
     CompletionsEvent,
     Event,
+    OrderAccepted,
     OrdersEvent,
     ProbeTaken,
     ProgressEvent,
@@ -158,6 +159,9 @@ class Scheduler:
     async def _round(self, change: Callable[[Round], None]) -> None:
         this = await self._rounds.run(change)
         self._telemetry.on_commit(this)
+        for event in this.events:
+            if isinstance(event, OrderAccepted):
+                self._items.note((event.order_id, event.received_at), event.payload)
         for one in this.outgoing:
             if not (isinstance(one, Cut) and one.terms.is_pipeline):
                 self._sender.send(one)

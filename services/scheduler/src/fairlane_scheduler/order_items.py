@@ -17,6 +17,9 @@ IDLE_SECONDS = 5
 # The chunk being cut, and the one before it, from which items are given back.
 CHUNKS_AN_ORDER = 2
 
+# Its id and when it was admitted, since the id of a purged order can be used again.
+OrderKey = tuple[str, float]
+
 
 @dataclass(frozen=True)
 class Items:
@@ -44,24 +47,30 @@ class OrderItems:
     def __init__(self, database: Database, store: Store) -> None:
         self._database = database
         self._store = store
-        self._open: dict[str, _OpenOrder] = {}
+        self._open: dict[OrderKey, _OpenOrder] = {}
 
-    async def read(self, order_id: str, positions: range) -> Items | None:
+    async def read(self, key: OrderKey, positions: range) -> Items | None:
         """None if the order has ended. Raises InputError if its chunk is missing or damaged."""
-        if (order := await self._open_order(order_id)) is None:
+        if (order := await self._open_order(key)) is None:
             return None
         read = partial(order.read, positions)
         return read() if order.payload.items is not None else await asyncio.to_thread(read)
 
-    async def _open_order(self, order_id: str) -> _OpenOrder | None:
-        order = self._open.pop(order_id, None)
-        if order is None:
-            payload = await self._database.read(partial(read_payload, order_id=order_id))
-            if payload is None:
-                return None
-            order = _OpenOrder(payload, PayloadReader(self._store, CHUNKS_AN_ORDER))
+    def note(self, key: OrderKey, payload: Payload) -> _OpenOrder:
+        """An order that has just been admitted need not be read back."""
+        self._open.pop(key, None)
+        order = _OpenOrder(payload, PayloadReader(self._store, CHUNKS_AN_ORDER))
+        return self._keep(key, order)
+
+    async def _open_order(self, key: OrderKey) -> _OpenOrder | None:
+        if order := self._open.pop(key, None):
+            return self._keep(key, order)
+        payload = await self._database.read(partial(read_payload, order_id=key[0]))
+        return None if payload is None else self.note(key, payload)
+
+    def _keep(self, key: OrderKey, order: _OpenOrder) -> _OpenOrder:
         order.used_at = time.monotonic()
-        self._open[order_id] = order
+        self._open[key] = order
         if len(self._open) > MOST_OPEN_ORDERS:
             del self._open[next(iter(self._open))]
         return order

@@ -68,7 +68,9 @@ class Sender:
         if isinstance(cut, Probe):
             return cut
         try:
-            read = partial(self._items.read, cut.order_id, cut.span.positions)
+            read = partial(
+                self._items.read, (cut.order_id, cut.terms.received_at), cut.span.positions
+            )
             items = await despite_outages(read)
         except InputError as error:
             await despite_outages(partial(self._on_unreadable, cut, error))

@@ -61,4 +61,4 @@ outbox = outbox_table(metadata)
 
 
 def open_database(settings: Settings) -> Database:
-    return Database(settings, "scheduler", Path(__file__).with_name("migrations"))
+    return Database(settings, "scheduler", metadata, Path(__file__).with_name("migrations"))

@@ -23,12 +23,13 @@ async def finished_report(run: BatchRun, seconds: float, store: Store) -> BatchF
     failures = []
     stored = []
     room = INLINE_BYTES
-    for position, outcome in enumerate(run.outcomes, batch.first):
-        size = len(outcome.body)
-        if outcome.mark == VALUE and size <= limits.INLINE_RESULT_BYTES and size <= room:
-            values.append(outcome.body)
+    for position, line in enumerate(run.outcomes, batch.first):
+        size = len(line) - 1
+        if line[0] == VALUE[0] and size <= limits.INLINE_RESULT_BYTES and size <= room:
+            values.append(line[1:])
             room -= size
             continue
+        outcome = Outcome(line[:1], line[1:])
         values.append(b"null")
         if outcome.mark == VALUE:
             location = await despite_outages(partial(asyncio.to_thread, store.put, outcome.body))

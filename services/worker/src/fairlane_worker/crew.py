@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from fairlane_contracts.config import Config
 from fairlane_contracts.events import BatchGivenBack, BatchStarted
@@ -10,10 +10,13 @@ from fairlane_runtime.store import Store
 from fairlane_worker.batch_report import finished_report
 from fairlane_worker.feed import Leased
 from fairlane_worker.policy.lease_ahead import ends_soon
+from fairlane_worker.policy.shares import Turn
 from fairlane_worker.processes import Zygote
 from fairlane_worker.reporter import Reporter, reference_to
 from fairlane_worker.slot import BatchRun, Slot
 from fairlane_worker.telemetry import Telemetry
+
+QUIET_SECONDS = 0.01
 
 
 class Crew:
@@ -37,6 +40,7 @@ class Crew:
         self._abort: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._idle = [Slot(zygote, self._abort) for _ in range(slots)]
         self._running: dict[Slot, BatchRun] = {}
+        self._slots_by_turn: dict[Turn, Slot] = {}
         self._changed = asyncio.Event()
         self._starts: asyncio.Queue[tuple[Slot, Leased, Callable[[], None]]] = asyncio.Queue()
 
@@ -64,7 +68,28 @@ class Crew:
     def announce(self, leased: Leased) -> None:
         self._reporter.report(BatchStarted.model_validate(reference_to(leased.batch)))
 
-    def start(self, leased: Leased, on_finish: Callable[[], None]) -> None:
+    def announce_soon(self, leased: Leased, turn: Turn) -> None:
+        """A batch that ends at once needs only its last report."""
+
+        def announce_if_running() -> None:
+            if turn in self._slots_by_turn:
+                self.announce(leased)
+
+        if turn.charged > QUIET_SECONDS:
+            self.announce(leased)
+        else:
+            asyncio.get_running_loop().call_later(QUIET_SECONDS, announce_if_running)
+
+    def make_way(self, turns: Sequence[Turn]) -> None:
+        if turns and self.is_open and not any(run.is_making_way for run in self.runs):
+            slot = self._slots_by_turn[turns[0]]
+            slot.make_way(self._running[slot])
+
+    def start(self, leased: Leased, turn: Turn, on_finish: Callable[[Turn], None]) -> None:
+        def finish() -> None:
+            del self._slots_by_turn[turn]
+            on_finish(turn)
+
         def give_back_rest(kept: int) -> None:
             cut = {"kept": kept, "seconds": time.monotonic() - run.started_at}
             self._reporter.report(BatchGivenBack.model_validate(reference_to(leased.batch) | cut))
@@ -74,7 +99,8 @@ class Crew:
         # The slot used last is the one whose process is warm.
         slot = self._idle.pop()
         self._running[slot] = run
-        self._starts.put_nowait((slot, leased, on_finish))
+        self._slots_by_turn[turn] = slot
+        self._starts.put_nowait((slot, leased, finish))
 
     def abort(self) -> None:
         """Kill the running items. They go back with the unstarted ones, and spend no attempt."""

@@ -39,6 +39,9 @@ class Demand(Protocol):
     def expects_free(self) -> bool:
         """Whether another soon will."""
 
+    def make_way(self, turns: Sequence[Turn]) -> None:
+        """End one of these early, unless a slot is free or about to be."""
+
 
 class Intake:
     def __init__(
@@ -112,7 +115,7 @@ class Intake:
         ahead = batches_ahead(self._shares.running(turn.lane), expected_seconds, round_trip)
         feed = self._feeds[turn.lane]
         if len(feed.leased) < ahead:
-            feed.ask(ahead + self._demand.free, grace_seconds(round_trip))
+            feed.ask(ahead - len(feed.leased) + self._demand.free, grace_seconds(round_trip))
 
     def finish(self, turn: Turn) -> None:
         self._shares.finish(turn, time.monotonic())
@@ -132,3 +135,7 @@ class Intake:
     def _on_answer(self) -> None:
         self._answered.set()
         self._holding.set()
+        for lane, feed in enumerate(self._feeds) if not self._demand.free else ():
+            if feed.leased:
+                expected = feed.leased[0].batch.expected_seconds
+                self._demand.make_way(self._shares.to_overtake(lane, expected, time.monotonic()))

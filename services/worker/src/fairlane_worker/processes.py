@@ -15,7 +15,7 @@ from typing import IO
 from fairlane_contracts.errors import FairlaneError, InputError
 from fairlane_contracts.settings import Settings
 from fairlane_contracts.tasks import TaskConfig
-from fairlane_worker.child.wire import SPAN, Job, Outcome, ZygoteNews, ZygoteOrders
+from fairlane_worker.child.wire import MAKE_WAY, SPAN, Job, ZygoteNews, ZygoteOrders
 from fairlane_worker.memory import MemoryGauge
 
 EXIT_SECONDS = 5
@@ -30,7 +30,8 @@ def describe_exit(code: int) -> str:
 
 @dataclass(frozen=True)
 class Journal:
-    outcomes: list[Outcome]
+    # Each is a mark and a body. There may be 10,000, so they stay bytes.
+    outcomes: list[bytes]
     spans: list[bytes]
 
 
@@ -42,6 +43,7 @@ class SlotProcess:
         self.exited = exited
         self.memory = MemoryGauge(pid)
         self.has_setup = False
+        self._is_working = False
         self._line = line
         self._journal = journal
 
@@ -49,7 +51,9 @@ class SlotProcess:
         """Return the slot's answer. If it dies there is none, and `exited` tells."""
         loop = asyncio.get_running_loop()
         with suppress(ConnectionError):
+            self._is_working = False
             await loop.sock_sendall(self._line, job.model_dump_json().encode() + b"\n")
+            self._is_working = True
             if answer := await loop.sock_recv(self._line, 1):
                 return answer
         never: asyncio.Future[bytes] = loop.create_future()
@@ -63,15 +67,23 @@ class SlotProcess:
         content = os.pread(self._journal.fileno(), self.journal_bytes, 0)
         # What follows the last newline is half written.
         lines = content.split(b"\n")[:-1]
+        if not content.startswith(SPAN) and b"\n" + SPAN not in content:
+            return Journal(lines, spans=[])
         return Journal(
-            outcomes=[Outcome(line[:1], line[1:]) for line in lines if line[:1] != SPAN],
-            spans=[line[1:] for line in lines if line[:1] == SPAN],
+            outcomes=[line for line in lines if not line.startswith(SPAN)],
+            spans=[line[1:] for line in lines if line.startswith(SPAN)],
         )
 
     def clear_journal(self) -> None:
         # The slot shares this offset.
         self._journal.seek(0)
         self._journal.truncate()
+
+    def make_way(self) -> None:
+        # Not in the middle of a job's line.
+        if self._is_working:
+            with suppress(OSError):
+                self._line.send(MAKE_WAY)
 
     async def dismiss(self) -> None:
         """For an idle process, which gets a moment to leave any `setup`."""
@@ -101,7 +113,7 @@ class Zygote:
 
     async def fork(self) -> SlotProcess:
         ours, theirs = socket.socketpair()
-        journal = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        journal = _new_journal()
         with theirs:
             async with self._turn:
                 socket.send_fds(self._control, [b"f"], [theirs.fileno(), journal.fileno()])
@@ -120,6 +132,13 @@ class Zygote:
                 elif news.exited:
                     exits.pop(news.exited).set_result(news.exit_code)
         raise FairlaneError("the process that forks this worker's slots has died")
+
+
+def _new_journal() -> IO[bytes]:
+    """In memory where there is such a file, since a slot writes to it for every item."""
+    if hasattr(os, "memfd_create"):
+        return os.fdopen(os.memfd_create("journal"), "r+b", buffering=0)
+    return tempfile.TemporaryFile(buffering=0)
 
 
 @asynccontextmanager

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from contextlib import suppress
-from functools import partial
 
 from fairlane_worker.crew import Crew
 from fairlane_worker.feed import Leased
@@ -39,8 +38,8 @@ class Shift:
             if leased.batch.alone:
                 await self._run_alone(leased, turn)
                 continue
-            self._crew.announce(leased)
-            self._crew.start(leased, partial(self._intake.finish, turn))
+            self._crew.start(leased, turn, self._intake.finish)
+            self._crew.announce_soon(leased, turn)
             if taken != max_batches:
                 self._intake.lease_ahead(turn, leased.batch.expected_seconds)
         self._crew.is_open = False
@@ -74,6 +73,6 @@ class Shift:
         except asyncio.CancelledError:
             leased.give_back(self._reporter)
             raise
-        self._crew.start(leased, partial(self._intake.finish, turn))
+        self._crew.start(leased, turn, self._intake.finish)
         await self._crew.until_idle(self._crew.slots)
         self._crew.is_open = True

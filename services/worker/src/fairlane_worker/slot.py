@@ -35,11 +35,12 @@ class BatchRun:
     on_overrun: Callable[[int], None]
     traceparent: str | None = None
     started_at: float = field(default_factory=time.monotonic)
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[bytes] = field(default_factory=list)
     outcome_bytes: int = 0
     spans: list[bytes] = field(default_factory=list)
     overran: bool = False
     is_in_doubt: bool = False
+    is_making_way: bool = False
     # Items before this run whatever the deadline, or a guilty one might never be reached.
     suspects_end: int = 1
 
@@ -53,13 +54,14 @@ class BatchRun:
 
     @property
     def has_next_item(self) -> bool:
-        is_due = len(self.outcomes) < self.suspects_end or time.monotonic() < self.deadline
+        is_on_time = time.monotonic() < self.deadline and not self.is_making_way
+        is_due = is_on_time or len(self.outcomes) < self.suspects_end
         has_room = self.outcome_bytes < limits.REPORT_BYTES
         return is_due and has_room and len(self.outcomes) < len(self.batch.items)
 
     def record(self, journal: Journal) -> None:
         self.outcomes += journal.outcomes
-        self.outcome_bytes += sum(len(outcome.body) for outcome in journal.outcomes)
+        self.outcome_bytes += sum(map(len, journal.outcomes))
         self.spans += journal.spans
 
 
@@ -80,6 +82,12 @@ class Slot:
                 process = self._kept = self._kept or await self._zygote.fork()
             if not await self._run_job(process, run) or run.task.fresh_process:
                 await self._discard(process)
+
+    def make_way(self, run: BatchRun) -> None:
+        """End the batch after its running item. The rest go back to the scheduler."""
+        run.is_making_way = True
+        if self._kept and not run.task.fresh_process:
+            self._kept.make_way()
 
     async def dismiss(self) -> None:
         if self._kept:
@@ -124,7 +132,7 @@ class Slot:
             run.suspects_end = len(run.outcomes) + len(journal.outcomes) + job.concurrency
         # An item that finished just before the kill must not pass its blame to the next.
         elif verdict and len(journal.outcomes) == verdict.item < len(job.items):
-            journal.outcomes.append(verdict.outcome)
+            journal.outcomes.append(verdict.outcome.line.rstrip())
         run.record(journal)
         return False
 

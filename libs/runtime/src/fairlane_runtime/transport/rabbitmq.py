@@ -6,6 +6,7 @@ closed opens another, and the caller's back-off does the rest.
 """
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -38,6 +39,7 @@ CALL_SECONDS = 30
 # A waiting reader checks this often that its queue still exists.
 LOOK_SECONDS = 10
 READ_AHEAD_MESSAGES = 400
+MOST_GETS = 32
 
 
 class RabbitTransport:
@@ -51,7 +53,8 @@ class RabbitTransport:
         self._connection: AbstractConnection | None = None
         self._channels: dict[str, AbstractChannel] = {}
         self._readers: dict[str, _Reader] = {}
-        self._opening = asyncio.Lock()
+        self._connecting = asyncio.Lock()
+        self._opening: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def connect(self) -> None:
         async with self._translated("virtual host"):
@@ -92,12 +95,14 @@ class RabbitTransport:
 
     async def lease(self, subscription: Subscription, limit: int) -> list[Lease]:
         async with self._translated(f"subscription {subscription.name}"):
-            channel = await self._channel(f"from {subscription.name}")
-            reader = self._readers.get(subscription.name)
-            if reader is None or reader.queue.channel is not channel:
-                reader = _Reader(await channel.get_queue(subscription.name), subscription)
-                self._readers[subscription.name] = reader
-            return [_lease(subscription, delivery) for delivery in await reader.read(limit)]
+            reader = await self._reader(subscription)
+            got = []
+            if not subscription.read_ahead and await reader.is_idle():
+                # A lane that has never had work gets one look, and so needs one channel.
+                got = await self._get(subscription, limit if reader.has_had_any else 1)
+            deliveries = got or await reader.read(limit)
+            reader.has_had_any |= bool(deliveries)
+            return [_lease(subscription, delivery) for delivery in deliveries]
 
     async def extend(self, leases: Sequence[Lease]) -> None:
         pass
@@ -118,19 +123,46 @@ class RabbitTransport:
             with suppress(AMQPError, OSError):
                 await asyncio.wait_for(self._connection.close(), CLOSE_SECONDS)
 
+    async def _reader(self, subscription: Subscription, number: int = 0) -> "_Reader":
+        purpose = f"from {subscription.name} {number}"
+        channel = await self._channel(purpose)
+        reader = self._readers.get(purpose)
+        if reader is None or reader.queue.channel is not channel:
+            reader = _Reader(await channel.get_queue(subscription.name), subscription)
+            self._readers[purpose] = reader
+        return reader
+
+    async def _get(self, subscription: Subscription, limit: int) -> list[AbstractIncomingMessage]:
+        """A channel takes one `basic.get` a round trip, so many slots need many channels."""
+
+        async def get(number: int) -> AbstractIncomingMessage | None:
+            return await (await self._reader(subscription, number)).queue.get(fail=False)
+
+        gets = min(limit, MOST_GETS)
+        answers = await asyncio.gather(*map(get, range(gets)), return_exceptions=True)
+        got = [one for one in answers if isinstance(one, AbstractIncomingMessage)]
+        if not got and isinstance(answers[0], BaseException):
+            raise answers[0]
+        return got
+
     async def _channel(self, purpose: str) -> AbstractChannel:
         channel = self._channels.get(purpose)
         if channel is not None and not channel.is_closed:
             return channel
-        async with self._opening, asyncio.timeout(CONNECT_SECONDS):
+        async with self._opening[purpose], asyncio.timeout(CONNECT_SECONDS):
+            connection = await self._connected()
+            if purpose not in self._channels or self._channels[purpose].is_closed:
+                self._channels[purpose] = await connection.channel(on_return_raises=True)
+            return self._channels[purpose]
+
+    async def _connected(self) -> AbstractConnection:
+        async with self._connecting:
             if self._connection is None or not self._connection.connected.is_set():
                 await self.close()
                 self._connection = None
                 self._channels.clear()
                 self._connection = await aio_pika.connect(self._url)
-            if purpose not in self._channels or self._channels[purpose].is_closed:
-                self._channels[purpose] = await self._connection.channel(on_return_raises=True)
-            return self._channels[purpose]
+            return self._connection
 
     @asynccontextmanager
     async def _translated(self, resource: str) -> AsyncIterator[None]:
@@ -159,19 +191,26 @@ class _Reader:
         self.queue = queue
         self._read_ahead = subscription.read_ahead
         self._consumer: str | None = None
+        self._cancelling: asyncio.Task[None] | None = None
+        self._has_prefetch = False
+        self.has_had_any = False
         self._delivered: list[AbstractIncomingMessage] = []
         self._arrived = asyncio.Event()
         queue.channel.close_callbacks.add(lambda *_: self._arrived.set())
 
+    async def is_idle(self) -> bool:
+        """Whether it has no consumer, and holds nothing that one was sent."""
+        if self._cancelling:
+            await asyncio.shield(self._cancelling)
+        return self._consumer is None and not self._delivered
+
     async def read(self, limit: int) -> list[AbstractIncomingMessage]:
-        if not self._read_ahead and self._consumer is None:
-            while len(self._delivered) < limit and (one := await self.queue.get(fail=False)):
-                self._delivered.append(one)
         if not self._delivered:
             await self._wait()
         if not self._read_ahead and self._consumer is not None:
             consumer, self._consumer = self._consumer, None
-            await self.queue.cancel(consumer)
+            # The batch need not wait for the broker's answer.
+            self._cancelling = asyncio.create_task(self._cancel(consumer))
         taken, self._delivered = self._delivered[:limit], self._delivered[limit:]
         return taken
 
@@ -180,11 +219,18 @@ class _Reader:
         channel: Any = await self.queue.channel.get_underlay_channel()
         # The broker cancels a consumer whose queue is deleted.
         if self._consumer not in channel.consumers:
-            await self.queue.channel.set_qos(READ_AHEAD_MESSAGES if self._read_ahead else 1)
+            if not self._has_prefetch:
+                await self.queue.channel.set_qos(READ_AHEAD_MESSAGES if self._read_ahead else 1)
+                self._has_prefetch = True
             self._consumer = await self.queue.consume(self._receive)
         with suppress(TimeoutError):
             async with asyncio.timeout(LOOK_SECONDS):
                 await self._arrived.wait()
+
+    async def _cancel(self, consumer: str) -> None:
+        # If its channel has closed, the consumer has gone with it.
+        with suppress(AMQPError, RuntimeError, OSError):
+            await self.queue.cancel(consumer)
 
     async def _receive(self, delivery: AbstractIncomingMessage) -> None:
         self._delivered.append(delivery)

@@ -113,7 +113,8 @@ class Driver:
     async def _open(self, row: RunRow) -> None:
         request, position = row.ticket.request, row.ticket.position
         try:
-            found = await self._items.read(request.order_id, range(position, position + 1))
+            key = (request.order_id, request.received_at)
+            found = await self._items.read(key, range(position, position + 1))
         except InputError as error:
             await self._end(row, None, item_error("UnreadableItem", str(error)))
             return

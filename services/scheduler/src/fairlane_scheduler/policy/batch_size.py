@@ -6,15 +6,26 @@ from fairlane_scheduler.policy.state import LiveOrder
 # Longer batches on a larger fleet keep a lane near this many batches a second.
 BATCHES_A_SECOND = 100
 # A few quick items say little about the rest.
-GROWTH = 4
+GROWTH = 8
+FIRST_ITEMS = 8
+# Times `batch_seconds`. Workers end such a batch early for a small order, so that waits no longer.
+STRETCH = 8
+# For each slot, of what is left of an order.
+LAST_BATCHES = 3
 # Of items that run at once. With fewer, a slot idles while each batch's slowest item ends.
 WAVES = 4
 SHORTEST_GIVE_BACK_SECONDS = 0.2
 SMALLEST_COST = 1e-7
 
 
-def aim_seconds(batch_seconds: float, running_batches: int) -> float:
-    return max(batch_seconds, running_batches / BATCHES_A_SECOND)
+def aim_seconds(order: LiveOrder, batch_seconds: float, running_batches: int) -> float:
+    """A large order's batches are longer, until its end is near and they would not spread."""
+    aim = max(batch_seconds, running_batches / BATCHES_A_SECOND)
+    if not order.terms.is_large or order.cost is None:
+        return aim
+    seconds_left = (order.terms.total - order.finished) * order.cost
+    spread = seconds_left / (LAST_BATCHES * (running_batches + 1))
+    return max(aim, min(STRETCH * batch_seconds, spread))
 
 
 def give_back_after(order: LiveOrder, aim: float, expected_seconds: float) -> float:
@@ -23,12 +34,14 @@ def give_back_after(order: LiveOrder, aim: float, expected_seconds: float) -> fl
     return max(2 * seconds, SHORTEST_GIVE_BACK_SECONDS)
 
 
-def batch_size(order: LiveOrder, aim: float) -> int:
+def batch_size(order: LiveOrder, aim: float, lanes_cost: float | None) -> int:
+    """`lanes_cost` is that of the lane's last batch, which is all there is to go by at first."""
     at_once = order.terms.concurrency
-    wanted = 1 if order.cost is None else round(aim / order.cost)
+    cost = order.cost or lanes_cost
+    wanted = round(aim / cost) if cost else 1
     size = min(
         max(wanted, WAVES * at_once) if at_once > 1 else wanted,
-        max(GROWTH * order.finished, at_once),
+        max(GROWTH * order.finished, FIRST_ITEMS, at_once),
         limits.CHUNK_ITEMS,
         order.terms.max_batch_items or limits.CHUNK_ITEMS,
         int(limits.REPORT_BYTES / 2 / max(order.report_bytes, 1)),

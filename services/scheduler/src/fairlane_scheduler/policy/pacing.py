@@ -33,7 +33,8 @@ class Cut:
 @dataclass(frozen=True)
 class _Stretch:
     window: int
-    aim: float
+    batch_seconds: float
+    running: int
     skipped: list[Flight]
     room: int
 
@@ -41,13 +42,13 @@ class _Stretch:
 def top_up(lane: PacedLane, now: float, batch_seconds: float) -> list[Cut]:
     stretch = _measure_stretch(lane, now, batch_seconds)
     cuts = _first_batches(lane, now, stretch)
-    return cuts + _fair_batches(lane, now, stretch.aim, stretch.room, limits.CHUNK_ITEMS)
+    return cuts + _fair_batches(lane, now, stretch, stretch.room, limits.CHUNK_ITEMS)
 
 
 def cut_one(lane: PacedLane, now: float, batch_seconds: float, most_items: int) -> Cut | None:
     """For a throttled task, where new orders that skipped the window could take all it allows."""
     stretch = _measure_stretch(lane, now, batch_seconds)
-    cuts = _fair_batches(lane, now, stretch.aim, min(stretch.room, 1), most_items)
+    cuts = _fair_batches(lane, now, stretch, min(stretch.room, 1), most_items)
     return cuts[0] if cuts else None
 
 
@@ -56,9 +57,11 @@ def _measure_stretch(lane: PacedLane, now: float, batch_seconds: float) -> _Stre
     traffic.recent_starts = [at for at in traffic.recent_starts if now - at < RECENT_SECONDS]
     window = SMALLEST_WINDOW + len(traffic.recent_starts)
     waiting = [flight for flight in traffic.flights.values() if flight.waiting]
-    aim = aim_seconds(batch_seconds, len(traffic.flights) - len(waiting))
+    running = len(traffic.flights) - len(waiting)
     skipped = [flight for flight in waiting if flight.skipped_window]
-    return _Stretch(window, aim, skipped, room=window - len(waiting) + len(skipped))
+    return _Stretch(
+        window, batch_seconds, running, skipped, room=window - len(waiting) + len(skipped)
+    )
 
 
 def _first_batches(lane: PacedLane, now: float, stretch: _Stretch) -> list[Cut]:
@@ -70,12 +73,14 @@ def _first_batches(lane: PacedLane, now: float, stretch: _Stretch) -> list[Cut]:
         is_due = order.is_new and not order.paused
         if is_due and len(cuts) < room and by_tenant[order.terms.tenant] < stretch.window:
             by_tenant[order.terms.tenant] += 1
-            most = order.terms.concurrency
-            cuts.append(_cut(lane, lane.edit(order.id), now, stretch.aim, most, skip_window=True))
+            most = limits.CHUNK_ITEMS
+            cuts.append(_cut(lane, lane.edit(order.id), now, stretch, most, skip_window=True))
     return cuts
 
 
-def _fair_batches(lane: PacedLane, now: float, aim: float, room: int, most_items: int) -> list[Cut]:
+def _fair_batches(
+    lane: PacedLane, now: float, stretch: _Stretch, room: int, most_items: int
+) -> list[Cut]:
     if room <= 0:
         return []
     ready: defaultdict[str, list[LiveOrder]] = defaultdict(list)
@@ -85,7 +90,7 @@ def _fair_batches(lane: PacedLane, now: float, aim: float, room: int, most_items
     cuts: list[Cut] = []
     while ready and len(cuts) < room:
         order = fair_share.serve_least(lane, ready)
-        cuts.append(_cut(lane, order, now, aim, most_items, skip_window=False))
+        cuts.append(_cut(lane, order, now, stretch, most_items, skip_window=False))
         if not _next_span(order, now):
             others = [other for other in ready.pop(order.terms.tenant) if other is not order]
             if others:
@@ -106,18 +111,25 @@ def _next_span(order: LiveOrder, now: float) -> Span | None:
 
 
 def _cut(
-    lane: PacedLane, order: LiveOrder, now: float, aim: float, most_items: int, *, skip_window: bool
+    lane: PacedLane,
+    order: LiveOrder,
+    now: float,
+    stretch: _Stretch,
+    most_items: int,
+    *,
+    skip_window: bool,
 ) -> Cut:
     source = _next_span(order, now)
     assert source is not None
-    span = source.head(min(batch_size(order, aim), most_items))
+    aim = aim_seconds(order, stretch.batch_seconds, stretch.running)
+    span = source.head(min(batch_size(order, aim, lane.traffic.last_cost), most_items))
     if source.first == order.cursor:
         order.cursor += span.count
     else:
         place = order.returned.index(source)
         rest = source.after(span.count)
         order.returned[place : place + 1] = [rest] if rest.count else []
-    estimate = span.count * (order.cost or order.terms.guessed_cost)
+    estimate = span.count * (order.cost or lane.traffic.last_cost or order.terms.guessed_cost)
     fair_share.charge(lane, order, estimate)
     order.flying += 1
     number = lane.traffic.take_number()

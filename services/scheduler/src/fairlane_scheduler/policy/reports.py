@@ -59,6 +59,7 @@ def _finish(
     if attempted:
         order = lane.edit(flight.order_id)
         batch_size.measure(order, attempted, report.seconds, report.report_bytes)
+        lane.traffic.last_cost = order.cost
     failures = {one.position: one for one in report.failures}
     return land(
         lane,

@@ -52,6 +52,8 @@ class Terms:
     max_batch_items: int | None = None
     spelling: Spelling | None = None
     is_pipeline: bool = False
+    # In the largest of several tiers.
+    is_large: bool = False
     received_at: float = 0
     retry_of: str | None = None
     max_deferrals: int = 100
@@ -125,6 +127,7 @@ class Traffic:
     tenants: dict[str, Tenant] = field(default_factory=dict)
     tenant_floor: float = 0
     recent_starts: list[float] = field(default_factory=list)
+    last_cost: float | None = None
     probed_at: float = 0
     unanswered_probes: int = 0
     paused: bool = False

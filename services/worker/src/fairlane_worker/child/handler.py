@@ -28,6 +28,12 @@ from fairlane_worker.child.rows import RowReader
 from fairlane_worker.child.setup import Setup, event_loop
 from fairlane_worker.child.wire import VALUE, Outcome
 
+# Asking the system twice an item would take longer than a quick item does.
+_this_process = [os.getpid()]
+os.register_at_fork(after_in_child=lambda: _this_process.__setitem__(0, os.getpid()))
+# Telling any other result from an awaitable is slow too.
+PLAIN_RESULTS = frozenset({type(None), bool, int, float, str, list, dict})
+
 
 class Handler:
     def __init__(
@@ -47,14 +53,14 @@ class Handler:
         self.setup = Setup(setup_path, is_async=_is_async(self._function)) if setup_path else None
 
     def attempt(self, item: Any, spelling: Spelling | None) -> Outcome:
-        slot = os.getpid()
+        slot = _this_process[0]
         try:
             try:
                 item = self._validated(item, spelling)
             except (ValidationError, InputError) as error:
                 return Outcome.of_error("InvalidItem", one_line(error), final=True)
             result = self._function(item)
-            if inspect.isawaitable(result):
+            if type(result) not in PLAIN_RESULTS and inspect.isawaitable(result):
                 result = event_loop().run_until_complete(result)
             _end_if_forked(slot, None)
             return self._encoded(result)
@@ -151,7 +157,7 @@ def _adapter(annotation: Any) -> TypeAdapter[Any] | None:
 
 def _end_if_forked(slot: int, error: BaseException | None) -> None:
     """A child that the handler forked must not go on as a second slot."""
-    if os.getpid() == slot:
+    if _this_process[0] == slot:
         return
     code = error.code if isinstance(error, SystemExit) else error
     if error is code and error is not None:
@@ -161,6 +167,9 @@ def _end_if_forked(slot: int, error: BaseException | None) -> None:
 
 
 def raised(error: BaseException) -> Outcome:
+    # A TaskGroup wraps what its tasks raise.
+    if isinstance(error, BaseExceptionGroup) and error.split((Retry, Fail))[1] is None:
+        return raised((error.subgroup(Fail) or error).exceptions[0])
     if isinstance(error, Retry):
         return Outcome.deferred(error.after, str(error))
     # The first frame is ours.

@@ -15,6 +15,9 @@ from fairlane_worker.child.handler import Handler, raised
 from fairlane_worker.child.setup import event_loop
 from fairlane_worker.child.wire import Job, Outcome, is_grown
 
+# Between items, and no more often than this, a slot looks for word from its worker.
+LOOK_SECONDS = 0.002
+
 
 class Spans(Protocol):
     def of_job(self, job: Job, write: Callable[[bytes], object]) -> AbstractContextManager[bool]:
@@ -24,7 +27,15 @@ class Spans(Protocol):
 
 
 class JobRun:
-    def __init__(self, handler: Handler, job: Job, journal: BinaryIO, spans: Spans | None) -> None:
+    def __init__(
+        self,
+        handler: Handler,
+        job: Job,
+        journal: BinaryIO,
+        spans: Spans | None,
+        must_make_way: Callable[[], bool],
+    ) -> None:
+        self._must_make_way = must_make_way
         self._handler = handler
         self._job = job
         self._journal = journal
@@ -55,22 +66,30 @@ class JobRun:
     def _items(self) -> Iterator[tuple[int, int, Any]]:
         """Each item after its number in the job and its index, for as long as one may start."""
         job = self._job
-        for number, item in enumerate(job.items):
-            if number and (time.monotonic() > job.deadline or self._written >= job.journal_bytes):
+        deadline, room = job.deadline, job.journal_bytes
+        indexes = job.indexes or range(job.first, job.first + len(job.items))
+        look_at = 0.0
+        for number, (index, item) in enumerate(zip(indexes, job.items, strict=True)):
+            now = time.monotonic()
+            if number and (now > deadline or self._written >= room):
                 return
-            yield number, job.indexes[number] if job.indexes else job.first + number, item
+            if number and now > look_at:
+                if self._must_make_way():
+                    return
+                look_at = now + LOOK_SECONDS
+            yield number, index, item
 
     def _run_in_turn(self, context: Context, spans: Spans | None) -> bool:
         job = self._job
-        limit = job.memory_limit
+        limit, spelling, attempt = job.memory_limit, job.spelling, self._handler.attempt
         for _, index, item in self._items():
             earlier_peak = _peak_bytes() if limit else 0
             running.set((context, index))
             if spans:
                 with spans.of_item(index) as note:
-                    note(outcome := self._handler.attempt(item, job.spelling))
+                    note(outcome := attempt(item, spelling))
             else:
-                outcome = self._handler.attempt(item, job.spelling)
+                outcome = attempt(item, spelling)
             # The worker looks only now and then. The peak shows what came and went in between.
             if limit and (peak := _peak_bytes()) > max(job.memory_at_birth + limit, earlier_peak):
                 self._write(Outcome.over_memory(peak - job.memory_at_birth, limit).line)

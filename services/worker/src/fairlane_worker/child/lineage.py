@@ -3,6 +3,7 @@
 import ctypes
 import signal
 import sys
+from functools import cache
 
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
@@ -17,6 +18,11 @@ def die_with_parent(wanted: bool = True) -> None:
     _prctl(PR_SET_PDEATHSIG, signal.SIGKILL if wanted else 0)
 
 
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
+
+
 def _prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
+        _libc().prctl(option, ctypes.c_ulong(value), 0, 0, 0)

@@ -1,6 +1,7 @@
 """A slot's life: take a job, write each item's outcome to the journal, answer."""
 
 import os
+import select
 import socket
 import sys
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ from typing import BinaryIO
 
 from fairlane_worker.child.handler import Handler
 from fairlane_worker.child.job_run import JobRun, Spans
-from fairlane_worker.child.wire import DONE, REPLACE_ME, Job
+from fairlane_worker.child.wire import DONE, MAKE_WAY, REPLACE_ME, Job
 
 
 def serve(
@@ -18,9 +19,13 @@ def serve(
     # Python reseeds its own generator in a fork. NumPy would give every slot the same numbers.
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()
+    news = select.poll()
+    news.register(line, select.POLLIN)
     for text in line.makefile("rb"):
+        if text == MAKE_WAY:
+            continue
         job = Job.model_validate_json(text)
-        healthy = JobRun(handlers[job.task], job, journal, spans).run()
+        healthy = JobRun(handlers[job.task], job, journal, spans, lambda: bool(news.poll(0))).run()
         _flush_output()
         line.sendall(DONE if healthy and not _has_zombies() else REPLACE_ME)
     for handler in handlers.values():

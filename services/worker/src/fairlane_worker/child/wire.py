@@ -4,8 +4,7 @@ A slot does not send its outcomes. It appends each to a *journal*, a nameless fi
 reads. That wakes nobody for each item, and what was written survives the slot's death.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from fairlane_contracts import limits
 from fairlane_contracts.events import ItemError, Record, Spelling
@@ -21,6 +20,8 @@ SPAN = b"~"
 # A slot's answer to a job.
 DONE = b"."
 REPLACE_ME = b"r"
+# Sent during a job, it asks the slot to start no more items.
+MAKE_WAY = b"\n"
 
 
 class Job(Record):
@@ -54,8 +55,7 @@ class Deferral(Record):
     error: ItemError
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     mark: bytes
     body: bytes
 

@@ -14,6 +14,7 @@ import threading
 import traceback
 import warnings
 from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 import psutil
@@ -35,7 +36,7 @@ class Zygote:
         self._control = control
         self._handlers = handlers
         self._slots: set[int] = set()
-        self._started_on_import = {child.pid for child in psutil.Process().children()}
+        self._started_on_import = _children()
         self._signals, self._signals_writer = socket.socketpair()
         self._signals_writer.setblocking(False)
         signal.set_wakeup_fd(self._signals_writer.fileno(), warn_on_full_buffer=False)
@@ -116,10 +117,17 @@ def _kill_group(pid: int) -> None:
 
 
 def _kill_children(spare: set[int]) -> None:
-    for child in psutil.Process().children():
-        if child.pid not in spare:
-            with suppress(psutil.Error):
-                child.kill()
+    for pid in _children() - spare:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def _children() -> set[int]:
+    """psutil reads every process on the machine, which takes longer than a fork does."""
+    if lists := list(Path("/proc/self/task").glob("*/children")):
+        with suppress(OSError):
+            return {int(pid) for path in lists for pid in path.read_bytes().split()}
+    return {child.pid for child in psutil.Process().children()}
 
 
 def _tell(control: socket.socket, news: ZygoteNews) -> None:

@@ -12,6 +12,8 @@ from fairlane_worker.policy.shuffle import shuffle
 CREDIT_SECONDS_A_SLOT = 1
 # Single-slot workers that remember items this long all swing between lanes together.
 LONG_BATCH_SECONDS = 10
+# Batches that are nearer in length take turns, since ending one early costs messages.
+OVERTAKEN_TIMES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,23 @@ class Shares:
         self._cost[turn.lane] = (self._cost[turn.lane] + seconds) / 2
         if self._slots == 1 and seconds > LONG_BATCH_SECONDS:
             self._used[:] = 0
+
+    def to_overtake(self, lane: int, expected: float | None, now: float) -> list[Turn]:
+        """The running batches that should end early for one of this lane, the longest first.
+
+        They are far longer than it is, and their lanes have had more than their share.
+        """
+        levels = self._used / self._weights
+        cost = self._cost[lane] if expected is None else expected
+        left = {
+            turn: turn.started_at + turn.charged - now
+            for turn in self._turns
+            if levels[turn.lane] - turn.charged / self._weights[turn.lane] > levels[lane]
+            and turn.charged > OVERTAKEN_TIMES * cost
+        }
+        if self._share == "picks" or not left:
+            return []
+        return sorted((turn for turn in left if left[turn] > 0), key=left.__getitem__, reverse=True)
 
     def running(self, lane: int) -> int:
         return sum(turn.lane == lane for turn in self._turns)

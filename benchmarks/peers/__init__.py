@@ -1,0 +1,1 @@
+"""Fairlane beside Celery, Dramatiq and Dask. The peers run in an environment of their own."""
