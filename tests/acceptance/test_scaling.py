@@ -114,3 +114,16 @@ def test_the_aggregator_stays_on_loopback_without_a_token(make_system):
     done = make_system({}).cli("aggregator", FAIRLANE_LISTEN=f"0.0.0.0:{free_port()}")
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "FAIRLANE_TOKEN" in done.stderr
+
+
+def test_a_long_batch_makes_way_for_a_small_order_between_two_items(make_system):
+    # The large order's batches then hold minutes of work.
+    system = make_system({"logged": {}}, {"scheduler": {"batch_seconds": 600}}).start(slots=1)
+    system.client.submit("logged", [["warm", 0]]).wait(60)
+    system.client.submit(
+        "logged", [[number, 0.002 if number < 100 else 1] for number in range(1500)]
+    )
+    until(lambda: system.runs(100), "the slow items")
+    assert system.client.submit("logged", ["small"]).wait(60).succeeded == 1
+    names = [run.name for run in system.runs()]
+    assert len(names) == len(set(names))

@@ -86,6 +86,6 @@ async def test_with_a_silent_scheduler_there_is_no_figure(state):
         ([], 40, False),
     ):
         signal = await signal_after(state, *events, now=now)
-        assert (b"fairlane_workers_needed" in SignalMetrics(signal).as_text()) == is_heard
+        assert (b"fairlane_workers_needed" in SignalMetrics(signal, CONFIG).as_text()) == is_heard
     with pytest.raises(UnavailableError, match="no scheduler"):
         signal.current_pools()

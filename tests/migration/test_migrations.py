@@ -24,3 +24,15 @@ async def test_the_migrations_give_the_tables_that_the_code_uses(tables, databas
             )
         )
     assert differences == []
+
+
+@pytest.mark.parametrize("tables", [scheduler_tables, aggregator_tables], ids=lambda m: m.__name__)
+async def test_a_new_file_is_made_as_of_the_last_migration(tables, tmp_path):
+    revisions = []
+    for name in ("prepare", "migrate"):
+        with closing(tables.open_database(Settings(config=tmp_path / name / "a.toml"))) as state:
+            getattr(state, name)()
+            revisions.append(
+                await state.read(lambda it: MigrationContext.configure(it).get_current_revision())
+            )
+    assert revisions[0] == revisions[1] is not None

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from fairlane_worker.policy.lease_ahead import batches_ahead, ends_soon, extra_grace_seconds
+from fairlane_worker.policy.shares import Shares
 from fairlane_worker.policy.shuffle import shuffle
 from tests.unit.simulation import Simulation
 
@@ -108,7 +109,9 @@ def test_a_large_fleet_behind_a_slow_broker_stays_busy_on_few_messages():
 
 
 def test_only_batches_known_to_be_short_are_leased_ahead():
-    assert batches_ahead(running=50, expected_seconds=0.05, round_trip=0.1) == 100
+    assert batches_ahead(running=50, expected_seconds=0.05, round_trip=0.1) == 200
+    assert batches_ahead(running=50, expected_seconds=0.6, round_trip=0.1) == 17
+    assert batches_ahead(running=50, expected_seconds=0.6, round_trip=0.002) == 0
     assert batches_ahead(running=1, expected_seconds=0.05, round_trip=0.001) == 1
     assert batches_ahead(running=50, expected_seconds=5, round_trip=0.1) == 0
     assert batches_ahead(running=50, expected_seconds=None, round_trip=0.1) == 0
@@ -120,3 +123,14 @@ def test_only_batches_known_to_be_short_are_leased_ahead():
 def test_a_favoured_lane_gets_longer_to_answer_before_a_long_batch_takes_its_slot():
     waits = [extra_grace_seconds(seconds) for seconds in (None, 0.02, 2, 600)]
     assert waits == pytest.approx([0, 0.001, 0.1, 0.5])
+
+
+def test_only_a_far_longer_batch_of_a_lane_that_is_ahead_makes_way():
+    shares = Shares([3, 1], [0.05, 0.4], slots=2, share="time", random=np.random.default_rng(0))
+    shares.finish(shares.start(1, [], 0.4, now=0), now=0.4)
+    older, newer = (shares.start(1, [], 0.4, now=at) for at in (0.4, 0.5))
+    assert shares.to_overtake(0, 0.05, now=0.6) == [newer, older]
+    assert shares.to_overtake(0, 0.3, now=0.6) == []
+    assert shares.to_overtake(1, 0.05, now=0.6) == []
+    shares.finish(shares.start(0, [], 0.05, now=0), now=10)
+    assert shares.to_overtake(0, 0.05, now=0.6) == []

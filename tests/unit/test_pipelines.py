@@ -230,7 +230,7 @@ async def test_a_replica_undoes_what_it_made_for_a_run_that_another_is_closing(s
         database.migrate()
         insert = tables.runs.insert().values(revision=1, state=cancelled, **names)
         await database.write(lambda connection: connection.execute(insert))
-        driver = Driver(runner, None, database, None, None, None)
+        driver = Driver(runner, None, database, None, None, None, None)
         await driver._move(RunRow("a", 0, ticket, stale, is_wanted=True), stale, Sight())
     assert (runner.started, runner.sight.is_empty) == ([DOWNLOAD], True)
 

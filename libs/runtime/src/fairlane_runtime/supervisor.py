@@ -159,9 +159,7 @@ def private_settings(
             api_url=f"http://{address}",
             runner="local",
             log_format="text",
-            log_level=load_settings().log_level
-            if os.environ.get("FAIRLANE_LOG_LEVEL")
-            else log_level,
+            log_level="debug" if load_settings().log_level == "debug" else log_level,
             volumes=Path(folder, "volumes"),
         )
 

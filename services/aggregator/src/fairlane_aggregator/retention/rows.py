@@ -15,6 +15,13 @@ ITEMS_AT_ONCE = 1_000_000
 # would count toward the next order to take it.
 CUT_SHORT_SECONDS = 86_400
 
+# An order that shares a file answers for the writes of those that go before it.
+HAND_ON = (
+    files.update()
+    .where(files.c.location == sa.bindparam("file"), files.c.noted_at < sa.bindparam("at"))
+    .values(noted_at=sa.bindparam("at"))
+)
+
 
 @dataclass(frozen=True)
 class Removed:
@@ -46,6 +53,8 @@ def remove_orders(connection: sa.Connection, ended_before: float, now: float) ->
         list(chosen.values()), {one.location: one.at for one in connection.execute(noted)}
     )
     _delete(connection, list(chosen))
+    if rows := [{"file": file, "at": at} for file, at in removed.files.items()]:
+        connection.execute(HAND_ON, rows)
     pauses.forget(connection, removed.order_ids)
     return removed
 

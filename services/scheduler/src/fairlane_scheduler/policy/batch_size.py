@@ -15,6 +15,7 @@ LAST_BATCHES = 3
 # Of items that run at once. With fewer, a slot idles while each batch's slowest item ends.
 WAVES = 4
 SHORTEST_GIVE_BACK_SECONDS = 0.2
+GUESS_SECONDS = 0.05
 SMALLEST_COST = 1e-7
 
 
@@ -29,9 +30,12 @@ def aim_seconds(order: LiveOrder, batch_seconds: float, running_batches: int) ->
 
 
 def give_back_after(order: LiveOrder, aim: float, expected_seconds: float) -> float:
-    """A batch of items that run at once is meant to be longer than the aim."""
-    seconds = max(aim, expected_seconds) if order.terms.concurrency > 1 else aim
-    return max(2 * seconds, SHORTEST_GIVE_BACK_SECONDS)
+    usual = max(2 * aim, SHORTEST_GIVE_BACK_SECONDS)
+    if order.terms.concurrency > 1:
+        # A batch of items that run at once is meant to be longer than the aim.
+        return max(usual, 2 * expected_seconds) if order.cost else usual
+    # One that was sized by another order's cost is soon given up.
+    return usual if order.cost else min(usual, max(3 * expected_seconds, GUESS_SECONDS))
 
 
 def batch_size(order: LiveOrder, aim: float, lanes_cost: float | None) -> int:

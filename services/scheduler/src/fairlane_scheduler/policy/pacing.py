@@ -69,7 +69,7 @@ def _first_batches(lane: PacedLane, now: float, stretch: _Stretch) -> list[Cut]:
     by_tenant = Counter(lane.orders[flight.order_id].terms.tenant for flight in stretch.skipped)
     room = SKIPPING_TENANTS * stretch.window - len(stretch.skipped)
     cuts: list[Cut] = []
-    for order in lane.orders.values():
+    for order in lane.orders.values() if room > 0 else ():
         is_due = order.is_new and not order.paused
         if is_due and len(cuts) < room and by_tenant[order.terms.tenant] < stretch.window:
             by_tenant[order.terms.tenant] += 1
@@ -141,5 +141,5 @@ def _cut(
         terms=order.terms,
         span=span,
         expected_seconds=None if order.cost is None else estimate,
-        give_back_after=give_back_after(order, aim, estimate if order.cost else 0),
+        give_back_after=give_back_after(order, aim, estimate),
     )

@@ -24,11 +24,11 @@ def extra_grace_seconds(expected_seconds: float | None) -> float:
 def batches_ahead(running: int, expected_seconds: float | None, round_trip: float) -> int:
     """Enough for the call on its way and the next, if the lane's batches are known to be short.
 
-    Short is what would otherwise keep a slot waiting for a fiftieth of its time.
+    Short is what would otherwise keep a slot waiting for 4% of its time.
     """
     if expected_seconds is None:
         return 0
-    if expected_seconds > max(HOLD_SECONDS / 2, min(50 * round_trip, running * HOLD_SECONDS / 2)):
+    if expected_seconds > max(HOLD_SECONDS / 2, min(25 * round_trip, running * HOLD_SECONDS / 2)):
         return 0
     return min(math.ceil(2 * running * round_trip / max(expected_seconds, 0.005)), MOST_AHEAD)
 
