@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Most tests wait on other processes, so a few more than the cores can run at once.
 TEST_PROCESSES ?= 3
-BENCHMARKS ?= fairness empty_lanes long_order chaos signal_lag rate_limit tracing_cost autoscaling prophet_study large_study
+BENCHMARKS ?= side_by_side crowding slow_broker start_up fairness empty_lanes long_order chaos signal_lag rate_limit tracing_cost autoscaling prophet_study large_study
 
 # The tests start hundreds of processes, and each would compile Fairlane again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo pipeline-demo test lint wheel bench servers constraints manifests
+.PHONY: demo pipeline-demo test lint wheel bench servers peers constraints manifests
 
 demo: .venv/installed
 	$(BIN)/fairlane demo
@@ -27,7 +27,7 @@ lint: .venv/installed-dev
 wheel: .venv/installed-dev
 	PYTHON=$(PYTHON) .ci/check-wheel
 
-bench: .venv/installed-dev
+bench: .venv/installed-dev servers peers
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
 
 manifests: .venv/installed-dev
@@ -43,6 +43,17 @@ servers: .tools/rabbitmq/bin/rabbitmq-server .tools/kubernetes/bin/kube-apiserve
 
 .tools/rabbitmq/bin/rabbitmq-server:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/rabbitmq --channel conda-forge 'rabbitmq-server=4'
+
+# Celery, Dramatiq and Dask, in an environment of their own, and Redis for their results.
+peers: .tools/peers/installed .tools/redis/bin/redis-server
+
+.tools/peers/installed: benchmarks/peers/requirements.txt | $(BIN)/uv
+	$(PYTHON) -m venv --without-pip .tools/peers
+	$(BIN)/uv pip install --quiet --python .tools/peers/bin/python --compile-bytecode --requirement $<
+	touch $@
+
+.tools/redis/bin/redis-server:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/redis --channel conda-forge redis-server
 
 # Pins whatever is installed in .venv.
 constraints:

@@ -88,8 +88,9 @@ SCENARIOS: dict[str, Callable[[Submit], Figures]] = {
     "cpu": partial(throughput, "burn", CPU_ITEMS, 1),
     "overtake": overtaking,
     "share": sharing,
-    "fresh": partial(throughput, "nothing", 500, 1),
-    "fresh, few": partial(throughput, "nothing", 20, 1),
+    "fresh": partial(throughput, "nothing", 2000, 1),
+    "fresh, bare": partial(throughput, "nothing", 400, 1),
+    "fresh, few": partial(throughput, "nothing", 30, 1),
 }
 
 

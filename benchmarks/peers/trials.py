@@ -59,6 +59,7 @@ TRIALS = [
     Trial("Dask, tuned", "dask", "tuned", BY_HAND),
     Trial("Celery", "celery", "fresh", ("fresh, few",)),
     Trial("Fairlane", "fairlane", "fresh", ("fresh",)),
+    Trial("Pool", "pool", "fresh", ("fresh, bare",)),
     Trial("Fairlane on SQLite", "fairlane", "fresh", ("fresh",), "sqlite"),
     Trial("Fairlane on Pub/Sub", "fairlane", "fresh", ("fresh",), "pubsub"),
 ]
