@@ -12,12 +12,11 @@ from fairlane_contracts.config import Config
 from fairlane_contracts.events import (
     BatchFinished,
     Failure,
-    ItemError,
     ItemsFailed,
     OrderAccepted,
     OrderCancelled,
-    Payload,
 )
+from fairlane_contracts.records import ItemError, Payload
 from fairlane_runtime.store import Store
 
 ERROR = ItemError(type="ValueError", message="no\x00")

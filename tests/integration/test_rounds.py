@@ -6,14 +6,8 @@ from functools import partial
 import pytest
 
 from fairlane_contracts.config import Config
-from fairlane_contracts.events import (
-    BatchFinished,
-    CancelOrder,
-    Failure,
-    ItemError,
-    Spelling,
-    SubmitOrder,
-)
+from fairlane_contracts.events import BatchFinished, CancelOrder, Failure, SubmitOrder
+from fairlane_contracts.records import ItemError, Spelling
 from fairlane_runtime.outbox import Outbox
 from fairlane_runtime.store import Store
 from fairlane_scheduler import handlers, tables

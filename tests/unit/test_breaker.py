@@ -3,7 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairlane_contracts.events import BatchFinished, Failure, ItemError
+from fairlane_contracts.events import BatchFinished, Failure
+from fairlane_contracts.records import ItemError
 from fairlane_scheduler.policy.breaker import note_attempts
 from fairlane_scheduler.policy.state import Traffic
 

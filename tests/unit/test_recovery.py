@@ -13,8 +13,8 @@ from fairlane_contracts.events import (
     BatchLost,
     BatchStarted,
     Failure,
-    ItemError,
 )
+from fairlane_contracts.records import ItemError
 from fairlane_scheduler.policy import fair_share, recovery
 from fairlane_scheduler.policy.attempts import backoff
 from fairlane_scheduler.policy.pacing import MOST_RETURNED_SPANS, top_up

@@ -16,7 +16,7 @@ from fairlane_cli.csv_rows import read_rows
 from fairlane_cli.options import DateOrder, FileFormat
 from fairlane_contracts import limits
 from fairlane_contracts.errors import InputError
-from fairlane_contracts.events import Spelling
+from fairlane_contracts.records import Spelling
 from fairlane_contracts.spelling import learn_spelling
 from fairlane_contracts.values import check_limits
 

@@ -10,8 +10,8 @@ from fairlane_cli.item_files import Items
 from fairlane_cli.options import INTERRUPTED
 from fairlane_contracts.config import Config, load_config
 from fairlane_contracts.errors import InputError
-from fairlane_contracts.events import OnFailure
 from fairlane_contracts.importing import split_handler
+from fairlane_contracts.records import OnFailure
 from fairlane_contracts.settings import load_settings
 from fairlane_contracts.tasks import TaskConfig
 from fairlane_runtime.supervisor import default_slots, private_settings, supervise

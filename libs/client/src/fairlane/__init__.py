@@ -4,8 +4,8 @@ from fairlane._async_client import AsyncClient
 from fairlane._async_order import AsyncOrder
 from fairlane._client import Client, Order
 from fairlane_contracts.errors import FairlaneError, InputError, UnavailableError, UnknownOrderError
-from fairlane_contracts.events import ItemError, OrderState, Spelling
 from fairlane_contracts.handling import Context, Fail, Retry, context
+from fairlane_contracts.records import ItemError, OrderState, Spelling
 from fairlane_contracts.status import (
     DeadLetter,
     ItemState,

@@ -8,7 +8,8 @@ from typing import Self
 from fairlane._async_order import AsyncOrder, send
 from fairlane._connections import Connections
 from fairlane._submission import check_items, check_order_id, empty_order, filled, switch
-from fairlane_contracts.events import OnFailure, OrderState, Pause, Resume, Spelling
+from fairlane_contracts.events import Pause, Resume
+from fairlane_contracts.records import OnFailure, OrderState, Spelling
 from fairlane_contracts.settings import load_settings
 from fairlane_contracts.status import DeadLetter, LaneStatus, OrderStatus, PoolStatus
 from fairlane_runtime.payloads import PayloadWriter

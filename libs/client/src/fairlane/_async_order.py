@@ -11,14 +11,8 @@ from functools import partial
 from fairlane._connections import Connections
 from fairlane._submission import empty_order, filled
 from fairlane_contracts.errors import InputError, UnavailableError, UnknownOrderError
-from fairlane_contracts.events import (
-    CancelOrder,
-    OrderState,
-    Pause,
-    Resume,
-    SubmitOrder,
-    id_conflict,
-)
+from fairlane_contracts.events import CancelOrder, Pause, Resume, SubmitOrder, id_conflict
+from fairlane_contracts.records import OrderState
 from fairlane_contracts.status import ItemPage, OrderStatus, Result, ResultPage
 from fairlane_runtime.outages import despite_outages
 from fairlane_runtime.payloads import PayloadWriter

@@ -9,7 +9,7 @@ from fairlane._async_client import AsyncClient
 from fairlane._async_order import AsyncOrder, send
 from fairlane._loop_thread import LoopThread
 from fairlane._submission import check_items, empty_order, filled
-from fairlane_contracts.events import OnFailure, OrderState, Spelling
+from fairlane_contracts.records import OnFailure, OrderState, Spelling
 from fairlane_contracts.status import DeadLetter, LaneStatus, OrderStatus, PoolStatus, Result
 from fairlane_runtime.payloads import PayloadWriter
 

@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from fairlane_contracts.errors import InputError, one_line
-from fairlane_contracts.events import CancelOrder, Payload, SubmitOrder, Switch
+from fairlane_contracts.events import CancelOrder, SubmitOrder, Switch
+from fairlane_contracts.records import Payload
 
 ID_RULE = "an order id is 1 to 200 letters, digits or . _ : @ = + -, and starts with no sign"
 

@@ -6,82 +6,29 @@ item's index, except in an order made by `retry`, whose items keep their old ind
 
 import hashlib
 import json
-from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from fairlane_contracts import limits
-
-OrderId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:@=+-]{0,199}$")]
-Name = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\x7f]{1,200}$")]
-Count = Annotated[int, Field(ge=0, le=limits.ORDER_ITEMS)]
-Seconds = Annotated[float, Field(ge=0, le=1e9)]
-Moment = Annotated[float, Field(ge=0, le=1e11, description="Seconds since 1970.")]
-OnFailure = Literal["continue", "stop"]
-
-
-class OrderState(StrEnum):
-    PENDING = "pending"
-    RUNNING = "running"
-    SUCCEEDED = "succeeded"
-    PARTIAL = "partial"
-    FAILED = "failed"
-    CANCELLED = "cancelled"
-    REJECTED = "rejected"
-
-    @property
-    def ended(self) -> bool:
-        return self not in (OrderState.PENDING, OrderState.RUNNING)
-
-
-class Record(BaseModel):
-    # A process handles few of these types, so each is compiled when first used.
-    model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
+from fairlane_contracts.records import (
+    Count,
+    ItemError,
+    Moment,
+    Name,
+    OnFailure,
+    OrderId,
+    OrderState,
+    Payload,
+    Record,
+    Seconds,
+    Spelling,
+)
 
 
 class Event(Record):
     version: Literal[1] = 1
     traceparent: str | None = Field(None, description="W3C trace context.", max_length=200)
-
-
-class ItemError(Record):
-    """Why an item failed."""
-
-    type: str
-    message: str
-    traceback: str = ""
-
-
-class Chunk(Record):
-    """A run of an order's items in the store, as JSON Lines."""
-
-    location: str = Field(description="`sha256/` and the file's SHA-256 in lower-case hex.")
-    count: int = Field(ge=1, le=limits.CHUNK_ITEMS, description="How many lines it has.")
-    indexes_location: str | None = Field(None, description="In a retry: each line's old index.")
-
-
-class Payload(Record):
-    """An order's items: in the message, or in the store."""
-
-    items: list[Any] | None = Field(None, description="Any JSON values. Give this or `chunks`.")
-    indexes: list[Count] | None = Field(None, description="In a retry: each item's old index.")
-    chunks: list[Chunk] | None = Field(None, description="The items of a long order.")
-
-    @property
-    def total(self) -> int:
-        return len(self.items or ()) + sum(chunk.count for chunk in self.chunks or ())
-
-    @property
-    def is_reindexed(self) -> bool:
-        return bool(self.indexes) or any(chunk.indexes_location for chunk in self.chunks or ())
-
-
-class Spelling(Record):
-    """Marks items as rows of text from a spreadsheet, and settles cells that read two ways."""
-
-    dates: Literal["day-first", "month-first"] | None = None
-    decimal_mark: Literal[".", ","] | None = None
 
 
 # The orders topic

@@ -7,7 +7,7 @@ from typing import Literal
 from dateutil import parser as date_parser
 
 from fairlane_contracts.errors import InputError
-from fairlane_contracts.events import Spelling
+from fairlane_contracts.records import Spelling
 
 Mark = Literal[".", ","]
 DateOrder = Literal["day-first", "month-first"]

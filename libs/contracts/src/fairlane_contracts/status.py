@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from fairlane_contracts.events import ItemError, OnFailure, OrderState, Record, Spelling
+from fairlane_contracts.records import ItemError, OnFailure, OrderState, Record, Spelling
 
 POOL_WORKERS_METRIC = "fairlane_workers_needed"
 LANE_WORKERS_METRIC = "fairlane_lane_workers_needed"

@@ -4,7 +4,7 @@ import json
 import logging
 
 from fairlane_contracts.errors import UnavailableError
-from fairlane_contracts.events import ItemError
+from fairlane_contracts.records import ItemError
 from fairlane_pipelines.layout import inputs_list, outputs_list
 from fairlane_pipelines.policy.progress import item_error
 from fairlane_pipelines.policy.run import Run

@@ -6,12 +6,13 @@ from typing import Any
 
 from fairlane_contracts import limits
 from fairlane_contracts.errors import InputError
-from fairlane_contracts.events import Record
+from fairlane_contracts.records import Record
 from fairlane_contracts.spelling import fold_heading
-from fairlane_runtime.store import Store, StoredFile, check_path
+from fairlane_runtime.store import Store, StoredFile
+from fairlane_runtime.store_paths import RENEWALS, check_path
 
 # What lies here belongs to other orders, and may be removed with them.
-OWN_FOLDERS = ("sha256", "memo", "runs")
+OWN_FOLDERS = ("sha256", "memo", "runs", RENEWALS)
 STORE_CALLS = 16
 
 

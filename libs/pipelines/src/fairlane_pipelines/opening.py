@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fairlane_contracts.errors import InputError
-from fairlane_contracts.events import ItemError
+from fairlane_contracts.records import ItemError
 from fairlane_contracts.tasks import TaskConfig
 from fairlane_pipelines.inputs import find_inputs
 from fairlane_pipelines.layout import inputs_list

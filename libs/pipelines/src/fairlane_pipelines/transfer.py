@@ -10,7 +10,8 @@ from fairlane_contracts import limits
 from fairlane_contracts.errors import InputError
 from fairlane_pipelines.inputs import Inputs
 from fairlane_pipelines.layout import inputs_list, outputs_list
-from fairlane_runtime.store import Store, StoredFile, check_path
+from fairlane_runtime.store import Store, StoredFile
+from fairlane_runtime.store_paths import check_path
 
 FILES_AT_ONCE = 8
 # Stages may run as other users, and all are in the volume's group.

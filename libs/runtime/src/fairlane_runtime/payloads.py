@@ -7,7 +7,7 @@ from pydantic_core import from_json
 
 from fairlane_contracts import limits
 from fairlane_contracts.errors import InputError
-from fairlane_contracts.events import Chunk, Payload
+from fairlane_contracts.records import Chunk, Payload
 from fairlane_contracts.values import PLAIN_BYTES, check_limits, encode_value
 from fairlane_runtime.store import Store
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairlane_contracts.errors import InputError
-from fairlane_contracts.events import Spelling
+from fairlane_contracts.records import Spelling
 from fairlane_contracts.spelling import DateOrder, iso_date, learn_spelling, plain_number
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-"]

@@ -11,7 +11,7 @@ from pathlib import Path
 from fairlane import Client, ItemError, Order, OrderState, UnavailableError
 from fairlane_contracts.config import Config, WorkerConfig
 from fairlane_contracts.errors import FairlaneError, InputError, one_line
-from fairlane_contracts.events import OnFailure
+from fairlane_contracts.records import OnFailure
 from fairlane_contracts.tasks import TaskConfig
 from fairlane_runtime.store import Store
 from fairlane_runtime.supervisor import default_slots, private_settings, supervise

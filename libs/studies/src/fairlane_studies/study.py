@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from fairlane_contracts.errors import FairlaneError, InputError
-from fairlane_contracts.events import OnFailure
+from fairlane_contracts.records import OnFailure
 from fairlane_studies import scoring
 from fairlane_studies.cutoffs import spell
 from fairlane_studies.metrics import ROLLING_WINDOW

@@ -26,7 +26,8 @@ from fairlane_contracts.errors import (
     UnknownOrderError,
     unknown_name,
 )
-from fairlane_contracts.events import OrderState, id_conflict
+from fairlane_contracts.events import id_conflict
+from fairlane_contracts.records import OrderState
 from fairlane_contracts.status import (
     DeadLetter,
     ItemPage,

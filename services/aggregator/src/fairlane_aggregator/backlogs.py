@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from fairlane_aggregator.policy.arrivals import steady_rate
 from fairlane_aggregator.tables import arrivals, lanes, orders, pauses
 from fairlane_contracts.config import Config, Lane
-from fairlane_contracts.events import OrderState, subject_of
+from fairlane_contracts.events import subject_of
+from fairlane_contracts.records import OrderState
 
 _left = orders.c.total - orders.c.succeeded - orders.c.failed
 _measured = orders.c.succeeded > 0

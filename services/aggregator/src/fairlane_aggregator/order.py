@@ -4,14 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from fairlane_contracts.config import lane_name
-from fairlane_contracts.events import (
-    ItemError,
-    OrderAccepted,
-    OrderCompleted,
-    OrderDecided,
-    OrderRejected,
-    OrderState,
-)
+from fairlane_contracts.events import OrderAccepted, OrderCompleted, OrderDecided, OrderRejected
+from fairlane_contracts.records import ItemError, OrderState
 from fairlane_contracts.status import OrderStatus
 
 

@@ -11,7 +11,7 @@ from fairlane_aggregator.order import Order
 from fairlane_aggregator.outcomes import Run
 from fairlane_aggregator.queries import read_payload
 from fairlane_contracts import limits
-from fairlane_contracts.events import Payload
+from fairlane_contracts.records import Payload
 from fairlane_contracts.status import IndexedItem, ItemPage
 from fairlane_runtime.payloads import PayloadReader, chunk_ends
 from fairlane_runtime.store import Store

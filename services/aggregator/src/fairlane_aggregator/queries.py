@@ -4,7 +4,8 @@ import sqlalchemy as sa
 
 from fairlane_aggregator.order import Order
 from fairlane_aggregator.tables import orders, pauses, payloads
-from fairlane_contracts.events import OrderState, Payload, subject_of
+from fairlane_contracts.events import subject_of
+from fairlane_contracts.records import OrderState, Payload
 from fairlane_contracts.status import OrderStatus
 
 # Built once: composing a statement costs more than running it.

@@ -7,8 +7,9 @@ from prometheus_client import CollectorRegistry, Counter
 
 from fairlane_aggregator.gauges import Tally
 from fairlane_contracts.config import Config
-from fairlane_contracts.events import BatchFinished, Event, OrderCompleted, OrderState
+from fairlane_contracts.events import BatchFinished, Event, OrderCompleted
 from fairlane_contracts.logs import about
+from fairlane_contracts.records import OrderState
 from fairlane_contracts.topics import Topics
 from fairlane_runtime.telemetry.meters import LaneCounter, LaneHistogram
 from fairlane_runtime.telemetry.tracing import OpenSpan, Tracing

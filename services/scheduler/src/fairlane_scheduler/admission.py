@@ -5,9 +5,11 @@ import time
 from fairlane_contracts import limits
 from fairlane_contracts.config import Config, lane_name
 from fairlane_contracts.errors import InputError
-from fairlane_contracts.events import OrderAccepted, OrderRejected, Payload, SubmitOrder
+from fairlane_contracts.events import OrderAccepted, OrderRejected, SubmitOrder
+from fairlane_contracts.records import Payload
 from fairlane_runtime.payloads import PayloadWriter, check_order_size, chunk_ends
-from fairlane_runtime.store import Store, check_location
+from fairlane_runtime.store import Store
+from fairlane_runtime.store_paths import check_location
 from fairlane_scheduler.policy.state import Terms
 
 Decision = OrderAccepted | OrderRejected

@@ -13,7 +13,6 @@ from fairlane_contracts.events import (
     CancelOrder,
     Event,
     Failure,
-    ItemError,
     OrderAccepted,
     OrderCancelled,
     OrderCompleted,
@@ -24,6 +23,7 @@ from fairlane_contracts.events import (
     id_conflict,
     subject_of,
 )
+from fairlane_contracts.records import ItemError
 from fairlane_runtime.payloads import BadLineError
 from fairlane_scheduler import pausing
 from fairlane_scheduler.admission import Decision, terms_of

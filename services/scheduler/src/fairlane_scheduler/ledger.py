@@ -9,7 +9,7 @@ import json
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from fairlane_contracts.events import Payload
+from fairlane_contracts.records import Payload
 from fairlane_scheduler.policy.state import LiveOrder, PacedLane, Terms, Traffic
 from fairlane_scheduler.tables import admissions, lanes, live_orders
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-from fairlane_contracts.events import Payload
+from fairlane_contracts.records import Payload
 from fairlane_runtime.database import Database
 from fairlane_runtime.payloads import PayloadReader
 from fairlane_runtime.store import Store

@@ -6,7 +6,8 @@ from functools import partial
 from pydantic_core import from_json
 
 from fairlane_contracts import limits
-from fairlane_contracts.events import BatchFinished, Failure, ItemError, StoredValue
+from fairlane_contracts.events import BatchFinished, Failure, StoredValue
+from fairlane_contracts.records import ItemError
 from fairlane_runtime.outages import despite_outages
 from fairlane_runtime.store import Store
 from fairlane_worker.child.wire import DEFERRED, FINAL_ERROR, VALUE, Deferral, Outcome

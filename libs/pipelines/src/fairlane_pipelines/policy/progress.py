@@ -2,7 +2,7 @@
 
 from fairlane_contracts import limits
 from fairlane_contracts.errors import InputError
-from fairlane_contracts.events import ItemError
+from fairlane_contracts.records import ItemError
 from fairlane_pipelines.policy.run import DOWNLOAD, UPLOAD, Run, describe, digest_of
 from fairlane_pipelines.policy.sight import Failed, JobState, Sight, Succeeded, Waiting
 from fairlane_pipelines.policy.steps import (

@@ -7,8 +7,8 @@ import hashlib
 import re
 from typing import Any, Self
 
-from fairlane_contracts.events import ItemError, Record
 from fairlane_contracts.pipeline import PipelineConfig, StageConfig
+from fairlane_contracts.records import ItemError, Record
 
 # No stage can have a space in its name.
 DOWNLOAD = "download inputs"

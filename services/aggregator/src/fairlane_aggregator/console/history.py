@@ -10,7 +10,7 @@ from fairlane_aggregator.queries import running_orders
 from fairlane_aggregator.scaling import read_signal
 from fairlane_aggregator.tables import samples
 from fairlane_contracts.config import Config, lane_name
-from fairlane_contracts.events import Record
+from fairlane_contracts.records import Record
 from fairlane_contracts.status import LaneStatus
 from fairlane_runtime.database import Database
 from fairlane_runtime.outages import despite_outages

@@ -13,7 +13,8 @@ from fairlane_aggregator.order import Order
 from fairlane_aggregator.scaling import Signal, read_signal
 from fairlane_aggregator.tables import pauses
 from fairlane_contracts.config import Config, lane_name
-from fairlane_contracts.events import ItemError, subject_of
+from fairlane_contracts.events import subject_of
+from fairlane_contracts.records import ItemError
 from fairlane_contracts.status import LaneStatus, OrderStatus
 from fairlane_runtime.payloads import PayloadReader
 from fairlane_runtime.store import Store

@@ -26,7 +26,8 @@ from fairlane_contracts.errors import UnavailableError
 from fairlane_contracts.events import OrdersPurged
 from fairlane_runtime.database import Database
 from fairlane_runtime.outbox import Outbox
-from fairlane_runtime.store import LOCATION, RENEWALS, Store
+from fairlane_runtime.store import Store
+from fairlane_runtime.store_paths import LOCATION, RENEWALS
 
 log = logging.getLogger("fairlane")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from fairlane_aggregator.tables import dead_letters, files, orders, outcomes, pauses, payloads
-from fairlane_contracts.events import OrderState
+from fairlane_contracts.records import OrderState
 
 # A transaction holds the service's lock, so it must be short.
 ORDERS_AT_ONCE = 200

@@ -15,8 +15,8 @@ from functools import partial
 
 from fairlane_contracts.config import Config
 from fairlane_contracts.errors import InputError, UnavailableError
-from fairlane_contracts.events import ItemError
 from fairlane_contracts.logs import about
+from fairlane_contracts.records import ItemError
 from fairlane_pipelines.ending import outcome_of, remove_lists
 from fairlane_pipelines.opening import NotYet, open_run
 from fairlane_pipelines.policy.progress import item_error

@@ -5,7 +5,8 @@ from dataclasses import replace
 from pydantic_core import to_json
 
 from fairlane_contracts import limits
-from fairlane_contracts.events import BatchFinished, Failure, ItemError, StoredValue
+from fairlane_contracts.events import BatchFinished, Failure, StoredValue
+from fairlane_contracts.records import ItemError
 from fairlane_pipelines.opening import NotYet
 from fairlane_pipelines.policy.run import Run
 from fairlane_runtime.store import Store

@@ -9,7 +9,8 @@ answers without using a slot. A batch that two later probes have passed is no lo
 import math
 from dataclasses import replace
 
-from fairlane_contracts.events import Failure, ItemError, ItemsFailed, Probe
+from fairlane_contracts.events import Failure, ItemsFailed, Probe
+from fairlane_contracts.records import ItemError
 from fairlane_scheduler.policy.attempts import land
 from fairlane_scheduler.policy.state import Flight, PacedLane, Span
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from fairlane_contracts.events import OnFailure, Spelling
+from fairlane_contracts.records import OnFailure, Spelling
 
 # A lost batch is usually a bystander. Lost twice, it is a suspect.
 LOSSES_BEFORE_ALONE = 2

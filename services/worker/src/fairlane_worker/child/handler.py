@@ -20,9 +20,9 @@ from pydantic_core import to_json
 
 from fairlane_contracts import limits
 from fairlane_contracts.errors import InputError, one_line
-from fairlane_contracts.events import Spelling
 from fairlane_contracts.handling import Fail, Retry
 from fairlane_contracts.importing import import_function, loading
+from fairlane_contracts.records import Spelling
 from fairlane_contracts.values import encode_value
 from fairlane_worker.child.rows import RowReader
 from fairlane_worker.child.setup import Setup, event_loop

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from fairlane_contracts.errors import InputError
-from fairlane_contracts.events import Spelling
+from fairlane_contracts.records import Spelling
 from fairlane_contracts.spelling import fold_heading, iso_date, plain_number
 
 

@@ -7,7 +7,7 @@ reads. That wakes nobody for each item, and what was written survives the slot's
 from typing import Any, NamedTuple
 
 from fairlane_contracts import limits
-from fairlane_contracts.events import ItemError, Record, Spelling
+from fairlane_contracts.records import ItemError, Record, Spelling
 
 # A journal line is one of these marks, and JSON.
 VALUE = b"+"
