@@ -16,12 +16,14 @@ STRONG = 0.7
 
 def read_series(path: Path) -> list[float]:
     """A header, and then a month a row with its value last."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        rows = [row for row in csv.reader(file) if any(row)][1:]
     try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            header, *rows = [row for row in csv.reader(file) if any(map(str.strip, row))]
+        if len(header) < 2 or any(len(row) != len(header) for row in rows):
+            raise ValueError("its rows do not match its header")
         values = [float(row[-1]) for row in rows]
-    except ValueError as error:
-        sys.exit(f"{path.name} must have one header, commas, and numbers last: {error}")
+    except (ValueError, csv.Error) as error:
+        sys.exit(f"{path.name} must be UTF-8, with one header, commas and numbers last: {error}")
     if len(values) < 3 * MONTHS:
         sys.exit(f"{path.name} has {len(values)} months, and needs {3 * MONTHS}")
     return values
