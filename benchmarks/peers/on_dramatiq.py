@@ -13,7 +13,9 @@ from benchmarks.peers import work
 from benchmarks.peers.contender import PROCESSES, Submit, chunks, joined, queue_name, workers
 
 broker = RabbitmqBroker(url=os.environ["BENCHMARK_BROKER"] + "%2F", confirm_delivery=True)
-broker.add_middleware(Results(backend=RedisBackend(url=os.environ["BENCHMARK_REDIS"])))
+broker.add_middleware(
+    Results(backend=RedisBackend(url=os.environ["BENCHMARK_REDIS"] + "?socket_timeout=600"))
+)
 dramatiq.set_broker(broker)
 
 

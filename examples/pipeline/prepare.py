@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import os
 import sys
 from pathlib import Path
@@ -21,7 +22,9 @@ def read_series(path: Path) -> list[float]:
             header, *rows = [row for row in csv.reader(file) if any(map(str.strip, row))]
         if len(header) < 2 or any(len(row) != len(header) for row in rows):
             raise ValueError("its rows do not match its header")
-        values = [float(row[-1]) for row in rows]
+        values = [float(row[-1]) for row in rows if "total" not in row[0].lower()]
+        if not all(map(math.isfinite, values)):
+            raise ValueError("a value is not finite")
     except (ValueError, csv.Error) as error:
         sys.exit(f"{path.name} must be UTF-8, with one header, commas and numbers last: {error}")
     if len(values) < 3 * MONTHS:

@@ -117,13 +117,12 @@ def test_the_aggregator_stays_on_loopback_without_a_token(make_system):
 
 
 def test_a_long_batch_makes_way_for_a_small_order_between_two_items(make_system):
-    # The large order's batches then hold minutes of work.
     system = make_system({"logged": {}}, {"scheduler": {"batch_seconds": 600}}).start(slots=1)
     system.client.submit("logged", [["warm", 0]]).wait(60)
-    system.client.submit(
-        "logged", [[number, 0.002 if number < 100 else 1] for number in range(1500)]
-    )
-    until(lambda: system.runs(100), "the slow items")
+    # By then its batches are of hundreds of items, which turn slow.
+    system.client.submit("logged", [[at, 0.001 if at < 1000 else 1] for at in range(9000)])
+    until(lambda: system.runs(1000), "the slow items")
     assert system.client.submit("logged", ["small"]).wait(60).succeeded == 1
     names = [run.name for run in system.runs()]
     assert len(names) == len(set(names))
+    assert names.index("small") - names.index(1000) < 10

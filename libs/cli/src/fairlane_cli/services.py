@@ -28,7 +28,6 @@ def run_service(
     serve = service.serve
     if name == "worker":
         serve = partial(serve, options=service.WorkerOptions(**options))
-    # What the imports made lives for ever, and a batch's 10,000 items hold no cycles.
+    # What the imports made lives for ever, and need not be searched for cycles.
     gc.freeze()
-    gc.set_threshold(50_000)
     uvloop.run(serve(settings, config, on_ready))

@@ -16,8 +16,9 @@ from fairlane_scheduler.policy.pacing import Cut
 from fairlane_scheduler.policy.traces import trace_bytes
 from fairlane_scheduler.telemetry import Telemetry
 
-# Bounds the items in memory, when a large fleet opens a wide window.
+# These bound the items in memory, when a large fleet opens a wide window.
 BATCHES_A_CALL = 32
+ITEMS_A_CALL = 5000
 
 
 class Sender:
@@ -54,15 +55,19 @@ class Sender:
         queue = self._queues[lane]
         while True:
             group = [await queue.get()]
-            group += [queue.get_nowait() for _ in range(min(queue.qsize(), BATCHES_A_CALL - 1))]
-            spans: list[OpenSpan] = []
-            events = [event for one in group if (event := await self._fill(one, spans))]
-            if events:
-                await despite_outages(partial(self._publish, lane, events))
-            for span in spans:
-                span.end()
+            while queue.qsize() and len(group) < BATCHES_A_CALL and _items(group) < ITEMS_A_CALL:
+                group.append(queue.get_nowait())
+            await self._send_group(lane, group)
             for _ in group:
                 queue.task_done()
+
+    async def _send_group(self, lane: str, group: list[Cut | Probe]) -> None:
+        spans: list[OpenSpan] = []
+        events = [event for one in group if (event := await self._fill(one, spans))]
+        if events:
+            await despite_outages(partial(self._publish, lane, events))
+        for span in spans:
+            span.end()
 
     async def _fill(self, cut: Cut | Probe, spans: list[OpenSpan]) -> Event | None:
         if isinstance(cut, Probe):
@@ -95,3 +100,7 @@ class Sender:
             expected_seconds=cut.expected_seconds,
             give_back_after=cut.give_back_after,
         )
+
+
+def _items(group: list[Cut | Probe]) -> int:
+    return sum(one.span.count for one in group if isinstance(one, Cut))

@@ -90,8 +90,8 @@ class Crew:
             del self._slots_by_turn[turn]
             on_finish(turn)
 
-        def give_back_rest(kept: int) -> None:
-            cut = {"kept": kept, "seconds": time.monotonic() - run.started_at}
+        def give_back_rest(kept: int, seconds: float) -> None:
+            cut = {"kept": kept, "seconds": seconds}
             self._reporter.report(BatchGivenBack.model_validate(reference_to(leased.batch) | cut))
 
         task = leased.lane.task

@@ -137,5 +137,6 @@ class Intake:
         self._holding.set()
         for lane, feed in enumerate(self._feeds) if not self._demand.free else ():
             if feed.leased:
-                expected = feed.leased[0].batch.expected_seconds
-                self._demand.make_way(self._shares.to_overtake(lane, expected, time.monotonic()))
+                batch = feed.leased[0].batch
+                seconds = batch.expected_seconds or batch.give_back_after / 2
+                self._demand.make_way(self._shares.to_overtake(lane, seconds, time.monotonic()))

@@ -31,8 +31,8 @@ class BatchRun:
     batch: Batch
     task_name: str
     task: TaskConfig
-    # Called with how many items are kept.
-    on_overrun: Callable[[int], None]
+    # Called with how many items are kept, and the seconds so far.
+    on_overrun: Callable[[int, float], None]
     traceparent: str | None = None
     started_at: float = field(default_factory=time.monotonic)
     outcomes: list[bytes] = field(default_factory=list)
@@ -167,7 +167,7 @@ class Slot:
                 run.overran = True
                 kept = len(run.outcomes) + min(finished + 1, items)
                 if kept < len(run.batch.items):
-                    run.on_overrun(kept)
+                    run.on_overrun(kept, now - run.started_at)
 
 
 @dataclass(frozen=True)

@@ -71,22 +71,21 @@ class Shares:
         if self._slots == 1 and seconds > LONG_BATCH_SECONDS:
             self._used[:] = 0
 
-    def to_overtake(self, lane: int, expected: float | None, now: float) -> list[Turn]:
-        """The running batches that should end early for one of this lane, the longest first.
+    def to_overtake(self, lane: int, seconds: float, now: float) -> list[Turn]:
+        """The running batches that should end early for one this long, the last to end first.
 
         They are far longer than it is, and their lanes have had more than their share.
         """
+        if self._share == "picks":
+            return []
         levels = self._used / self._weights
-        cost = self._cost[lane] if expected is None else expected
-        left = {
-            turn: turn.started_at + turn.charged - now
+        turns = [
+            turn
             for turn in self._turns
             if levels[turn.lane] - turn.charged / self._weights[turn.lane] > levels[lane]
-            and turn.charged > OVERTAKEN_TIMES * cost
-        }
-        if self._share == "picks" or not left:
-            return []
-        return sorted((turn for turn in left if left[turn] > 0), key=left.__getitem__, reverse=True)
+            and max(turn.charged, now - turn.started_at) > OVERTAKEN_TIMES * seconds
+        ]
+        return sorted(turns, key=lambda turn: turn.started_at + turn.charged, reverse=True)
 
     def running(self, lane: int) -> int:
         return sum(turn.lane == lane for turn in self._turns)
