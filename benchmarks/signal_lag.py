@@ -44,7 +44,7 @@ def main(broker: Broker) -> None:
         system.start(slots=0).start_worker(2, "--pool=rest")
         until(lambda: system.http.get("/pools").is_success, "the signal")
         measure(broker, system, "at rest")
-        load = system.client.submit("echo", range(5_000_000))
+        load = system.client.submit("echo", range(15_000_000))
         until(lambda: load.status().succeeded, "the long order to start")
         measure(broker, system, "beside a long order at full speed")
         assert load.status().state == "running"
