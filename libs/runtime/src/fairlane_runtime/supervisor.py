@@ -109,9 +109,12 @@ class Supervisor:
                 child.process.send_signal(signal.SIGINT)
 
         grace_seconds = self._config.worker.grace_seconds
-        groups = [(self._workers, grace_seconds), (self._others, 0)]
+        if grace_seconds:
+            groups = [(self._workers, grace_seconds), (self._others, 0)]
+        else:
+            groups = [(self._workers + self._others, 0)]
         with _on_interrupt(hurry):
-            for group, grace in groups if grace_seconds else [(self._workers + self._others, 0)]:
+            for group, grace in groups:
                 for child in group:
                     child.process.terminate()
                 deadline = time.monotonic() + grace + STOP_SECONDS

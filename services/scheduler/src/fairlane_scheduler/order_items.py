@@ -58,7 +58,6 @@ class OrderItems:
 
     def note(self, key: OrderKey, payload: Payload) -> _OpenOrder:
         """An order that has just been admitted need not be read back."""
-        self._open.pop(key, None)
         order = _OpenOrder(payload, PayloadReader(self._store, CHUNKS_AN_ORDER))
         return self._keep(key, order)
 

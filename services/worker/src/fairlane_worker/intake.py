@@ -135,7 +135,11 @@ class Intake:
     def _on_answer(self) -> None:
         self._answered.set()
         self._holding.set()
-        for lane, feed in enumerate(self._feeds) if not self._demand.free else ():
+        if not self._demand.free:
+            self._make_way()
+
+    def _make_way(self) -> None:
+        for lane, feed in enumerate(self._feeds):
             if feed.leased:
                 batch = feed.leased[0].batch
                 seconds = batch.expected_seconds or batch.give_back_after / 2

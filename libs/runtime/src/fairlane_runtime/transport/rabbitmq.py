@@ -184,7 +184,7 @@ class _Reader:
     """Reads one queue on one channel.
 
     A service keeps a consumer with a wide prefetch. A lane must not: whatever a busy worker is
-    sent, an idle one cannot run. It uses `basic.get`, and a consumer of one only to wait.
+    sent, an idle one cannot run. It is read by `basic.get`, and has a consumer only to wait.
     """
 
     def __init__(self, queue: AbstractQueue, subscription: Subscription) -> None:

@@ -68,13 +68,15 @@ def _first_batches(lane: PacedLane, now: float, stretch: _Stretch) -> list[Cut]:
     """A new order skips the window, within limits that keep a flood of orders from queueing."""
     by_tenant = Counter(lane.orders[flight.order_id].terms.tenant for flight in stretch.skipped)
     room = SKIPPING_TENANTS * stretch.window - len(stretch.skipped)
+    if room <= 0:
+        return []
     cuts: list[Cut] = []
-    for order in lane.orders.values() if room > 0 else ():
+    for order in lane.orders.values():
         is_due = order.is_new and not order.paused
         if is_due and len(cuts) < room and by_tenant[order.terms.tenant] < stretch.window:
             by_tenant[order.terms.tenant] += 1
-            most = limits.CHUNK_ITEMS
-            cuts.append(_cut(lane, lane.edit(order.id), now, stretch, most, skip_window=True))
+            edited = lane.edit(order.id)
+            cuts.append(_cut(lane, edited, now, stretch, limits.CHUNK_ITEMS, skip_window=True))
     return cuts
 
 
