@@ -42,7 +42,7 @@ def test_an_order_goes_to_the_smallest_tier_that_holds_it(load):
         (TASK + 'memory_limit = "lots"', "memory_limit"),
         ("[tasks.receipt]", "needs a `handler`, or a `pipeline`"),
         ('[tasks.receipt]\nhandler = "emails.render"', "module:function"),
-        ('[tasks."a.b"]\nhandler = "a:b"', "a.b"),
+        ('[tasks."a.b"]\nhandler = "a:b"', "tasks.a.b: must be up to 63 letters"),
         ("[tiers]\nonly = {max_items = 5}", "must have no max_items"),
         ("\n\n[worker", "line 3|end of document"),
     ],
@@ -53,9 +53,17 @@ def test_a_wrong_configuration_is_named_in_one_line(load, text, cause):
     assert "\n" not in str(caught.value)
 
 
-def test_a_wrong_variable_is_named(monkeypatch):
-    monkeypatch.setenv("FAIRLANE_LISTEN", "everywhere")
-    with pytest.raises(InputError, match="FAIRLANE_LISTEN"):
+@pytest.mark.parametrize(
+    ("name", "value", "rule"),
+    [
+        ("FAIRLANE_LISTEN", "8470", "HOST:PORT"),
+        ("FAIRLANE_API_URL", "127.0.0.1:8470", "a URL that starts with http://"),
+        ("FAIRLANE_PREFIX", "a" * 51, "up to 50 letters"),
+    ],
+)
+def test_a_wrong_variable_is_named_with_its_rule(monkeypatch, name, value, rule):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(InputError, match=f"{name}: must be {rule}"):
         load_settings()
 
 

@@ -39,7 +39,7 @@ def one_line(error: BaseException) -> str:
         return " ".join(str(error).split()) or type(error).__name__
     faults = []
     for fault in error.errors(include_url=False)[:5]:
-        field = ".".join(str(part) for part in fault["loc"])
+        field = ".".join(str(part) for part in fault["loc"] if part != "[key]")
         text = fault["msg"].removeprefix("Value error, ")
         if field and isinstance(fault["input"], str | int | float):
             text += f" (got {fault['input']!r:.80})"

@@ -1,29 +1,19 @@
 """The tables of fairlane.toml that size the fleet and place its pods."""
 
-import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from fairlane_contracts.section import Section
+from fairlane_contracts.section import Section, shaped
 
 DEFAULT_POOL = "default"
 _WORD = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
 _DOMAIN = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
 
 
-def _shaped(pattern: str, rule: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(f"must be {rule}")
-        return text
-
-    return AfterValidator(check)
-
-
 def _dns_label(longest: int) -> AfterValidator:
     rule = f"up to {longest} lower-case letters, digits and inner hyphens"
-    return _shaped(rf"[a-z0-9]([a-z0-9-]{{0,{longest - 2}}}[a-z0-9])?", rule)
+    return shaped(rf"[a-z0-9]([a-z0-9-]{{0,{longest - 2}}}[a-z0-9])?", rule)
 
 
 def _as_text(value: object) -> object:
@@ -35,17 +25,17 @@ def _as_text(value: object) -> object:
 Text = Annotated[str, BeforeValidator(_as_text)]
 # Short enough that the names made from it fit Kubernetes' 63 characters.
 ShortName = Annotated[str, _dns_label(30)]
-ObjectName = Annotated[str, _shaped(_DOMAIN, "a lower-case Kubernetes name")]
-Image = Annotated[str, _shaped(r"[!-~]{1,512}", "an image's name, such as shop/worker:3")]
+ObjectName = Annotated[str, shaped(_DOMAIN, "a lower-case Kubernetes name")]
+Image = Annotated[str, shaped(r"[!-~]{1,512}", "an image's name, such as shop/worker:3")]
 Quantity = Annotated[
-    Text, _shaped(r"\d+(\.\d+)?(m|k|[MGTP]|[KMGTP]i)?", 'a quantity, such as "500m" or "2Gi"')
+    Text, shaped(r"\d+(\.\d+)?(m|k|[MGTP]|[KMGTP]i)?", 'a quantity, such as "500m" or "2Gi"')
 ]
-VariableName = Annotated[str, _shaped(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name")]
-LabelKey = Annotated[str, _shaped(f"({_DOMAIN}/)?{_WORD}", "a key such as example.com/name")]
-LabelValue = Annotated[Text, _shaped(f"({_WORD})?", "up to 63 letters, digits and inner . _ -")]
+VariableName = Annotated[str, shaped(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name")]
+LabelKey = Annotated[str, shaped(f"({_DOMAIN}/)?{_WORD}", "a key such as example.com/name")]
+LabelValue = Annotated[Text, shaped(f"({_WORD})?", "up to 63 letters, digits and inner . _ -")]
 ResourceName = Annotated[
     str,
-    _shaped(
+    shaped(
         f"cpu|memory|ephemeral-storage|hugepages-{_WORD}|{_DOMAIN}/{_WORD}",
         'cpu, memory, ephemeral-storage or a name such as "nvidia.com/gpu"',
     ),

@@ -8,9 +8,11 @@ from pydantic import BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from fairlane_contracts.errors import InputError, one_line
+from fairlane_contracts.section import Prefix, shaped
 
 LogLevel = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)]
-Address = Annotated[str, Field(pattern=r"^\S+:\d{1,5}$")]
+Address = Annotated[str, shaped(r"\S+:\d{1,5}", "HOST:PORT")]
+Url = Annotated[str, shaped(r"https?://\S+", "a URL that starts with http:// or https://")]
 # A token that was read from a file often ends in a newline.
 Token = Annotated[str, BeforeValidator(str.strip), Field(pattern=r"^[!-~]{1,4096}$")]
 
@@ -20,13 +22,12 @@ class Settings(BaseSettings):
 
     config: Path = Path("fairlane.toml")
     broker: str | None = None
-    # Short enough that PostgreSQL's 63 characters hold it and a service's name.
-    prefix: str = Field("fairlane", pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,49}$")
+    prefix: Prefix = "fairlane"
     database: str | None = None
     store: str | None = None
     listen: Address = "127.0.0.1:8470"
     monitor_listen: Address | None = None
-    api_url: str | None = Field(None, pattern=r"^https?://\S+$")
+    api_url: Url | None = None
     token: Token | None = Field(None, repr=False)
     allow_no_token: bool = False
     log_level: LogLevel = "info"
