@@ -37,6 +37,8 @@ def test_an_order_goes_to_the_smallest_tier_that_holds_it(load):
     [
         ("[task.receipt]", "unknown key 'task'; did you mean 'tasks'"),
         (TASK + "wieght = 2", "tasks.receipt: unknown key 'wieght'; did you mean 'weight'"),
+        (TASK + "retention_days = 30", "'retention_days' belongs above every table"),
+        ("[scheduler]\nlease_seconds = 20", r"'lease_seconds' belongs in \[worker\]"),
         (TASK + "weight = 0", "tasks.receipt.weight"),
         (TASK + "weight = nan", "tasks.receipt.weight"),
         (TASK + 'memory_limit = "lots"', "memory_limit"),

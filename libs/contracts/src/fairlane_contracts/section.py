@@ -30,6 +30,16 @@ Identifier = Annotated[str, _name(63)]
 # Short enough that PostgreSQL's 63 characters hold it and a service's name.
 Prefix = Annotated[str, _name(50)]
 
+# Keys that are easily put in the wrong table: TOML gives a file's last line to its last table.
+PLACES = {
+    "retention_days": "above every table",
+    "batch_seconds": "in [scheduler]",
+    "share": "in [worker]",
+    "lease_seconds": "in [worker]",
+    "grace_seconds": "in [worker]",
+    "drain_seconds": "in [autoscale]",
+}
+
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -38,6 +48,9 @@ class Section(BaseModel):
     @classmethod
     def _name_unknown_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(unknown_name("key", key, cls.model_fields))
+            if key in cls.model_fields:
+                continue
+            if key in PLACES:
+                raise ValueError(f"the key {key!r} belongs {PLACES[key]}")
+            raise ValueError(unknown_name("key", key, cls.model_fields))
         return values
