@@ -34,7 +34,9 @@ File = Annotated[
 ]
 Slots = Annotated[
     int | None,
-    typer.Option(min=1, max=MOST_SLOTS, help="Items a worker runs at once. [default: its cores]"),
+    typer.Option(
+        min=1, max=MOST_SLOTS, help="A worker's processes for items. [default: its cores]"
+    ),
 ]
 FailureRule = Annotated[OnFailure, typer.Option(help="What an item that fails for good does.")]
 Format = Annotated[

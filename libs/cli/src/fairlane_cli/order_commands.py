@@ -127,7 +127,7 @@ def resume(name: options.TaskOrId) -> None:
 def retry(
     order_id: options.OrderId, new_id: options.NewId = None, wait: options.Wait = False
 ) -> None:
-    """Submit again the items that did not succeed, and print the new id."""
+    """Submit again the items that did not succeed. Prints the new id."""
     from fairlane import Client
     from fairlane_cli import display
 

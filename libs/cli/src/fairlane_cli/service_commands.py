@@ -42,7 +42,7 @@ def worker(
 
 @app.command()
 def aggregator() -> None:
-    """Run the aggregator, which records results and serves the API."""
+    """Run the aggregator, which records and serves results."""
     _run("aggregator")
 
 
@@ -70,7 +70,7 @@ def provision(
 
 @app.command()
 def asyncapi() -> None:
-    """Print the AsyncAPI document, for producers in other languages."""
+    """Print the AsyncAPI document, for other producers."""
     from fairlane_contracts.settings import load_settings
     from fairlane_runtime.streams.asyncapi import producer_document
 

@@ -58,7 +58,7 @@ def cv(
     separator: options.Separator = None,
     dates: options.Dates = None,
 ) -> None:
-    """Cross-validate forecasts over segments, cutoffs and parameters."""
+    """Cross-validate forecasts. Tries every segment, cutoff and parameter."""
     from fairlane_cli import study_display
     from fairlane_cli.display import printable
     from fairlane_cli.item_files import Reading
