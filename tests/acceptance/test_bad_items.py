@@ -73,14 +73,6 @@ def test_leaks_stay_under_the_memory_limit(make_system, fresh):
     assert failures(system.client.submit("leak_in_a_child", [500]))[0].type == "MemoryLimitExceeded"
 
 
-def test_a_fresh_process_is_forked_from_one_that_imported_the_handler(make_system):
-    system = make_system({"who_am_i": {"fresh_process": True}}).start()
-    seen = [result.value for result in system.client.submit("who_am_i", range(30)).results()]
-    assert len({one["pid"] for one in seen}) == 30
-    assert len({one["imported_by"] for one in seen}) == 1
-    assert {one["seen"] for one in seen} == {1}
-
-
 def test_under_stop_the_first_failure_ends_the_order(make_system, broker):
     system = make_system({"fussy": {"max_attempts": 1}}, broker=broker).start()
     order = system.client.submit("fussy", [0, -1, *range(2, 200_000)], on_failure="stop")

@@ -80,6 +80,8 @@ def deadly(item):
     _log(item)
     if item == "kill the slot":
         os.kill(os.getpid(), signal.SIGKILL)
+    if item == "exit quietly":
+        os._exit(0)
     if item == "kill the worker":
         psutil.Process().parent().parent().kill()
         signal.pause()
@@ -103,6 +105,10 @@ def stubborn(item):
     _log("daemon", int(subprocess.check_output(daemon, shell=True, start_new_session=True)))
     while True:
         time.sleep(1)
+
+
+def careless(item):
+    return subprocess.Popen(["sleep", "600"]).pid
 
 
 def leak(megabytes):

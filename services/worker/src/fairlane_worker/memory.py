@@ -5,29 +5,39 @@ from contextlib import suppress
 
 import psutil
 
-# Finding descendants reads every process on the machine, so it is done less often.
+from fairlane_worker.child.lineage import descendants
+
+# Finding descendants reads a file for each of their threads, so it is done less often.
 DESCENDANTS_SECONDS = 0.2
 
 
 class MemoryGauge:
-    def __init__(self, pid: int) -> None:
-        self._family: list[psutil.Process] = []
-        with suppress(psutil.Error):
-            self._family = [psutil.Process(pid)]
-        self._listed_at = time.monotonic()
+    def __init__(self, pid: int, *, only_descendants: bool) -> None:
+        self._pid = pid
+        self._roots = [] if only_descendants else [pid]
+        self._list_family([pid])
         # The imported modules, which slots share.
         self.at_birth = self._resident()
+        self._list_family(self._roots)
 
     def used(self, limit: int) -> int:
         """What it has added since its birth. Cheap under `limit`, and careful above."""
-        if self._family and time.monotonic() - self._listed_at > DESCENDANTS_SECONDS:
-            self._listed_at = time.monotonic()
+        resident = self._resident()
+        is_stale = time.monotonic() - self._listed_at > DESCENDANTS_SECONDS
+        # A fresh process is another one for each item.
+        if is_stale or not resident:
+            self._list_family(self._roots + descendants(self._pid))
+            resident = self._resident()
+        if resident - self.at_birth > limit and len(self._family) > 1:
+            resident = self._proportional()
+        return resident - self.at_birth
+
+    def _list_family(self, pids: list[int]) -> None:
+        self._listed_at = time.monotonic()
+        self._family: list[psutil.Process] = []
+        for pid in pids:
             with suppress(psutil.Error):
-                self._family[1:] = self._family[0].children(recursive=True)
-        added = self._resident() - self.at_birth
-        if added > limit and len(self._family) > 1:
-            return self._proportional() - self.at_birth
-        return added
+                self._family.append(psutil.Process(pid))
 
     def _resident(self) -> int:
         total = 0

@@ -15,17 +15,18 @@ from typing import IO
 from fairlane_contracts.errors import FairlaneError, InputError
 from fairlane_contracts.settings import Settings
 from fairlane_contracts.tasks import TaskConfig
-from fairlane_worker.child.wire import MAKE_WAY, SPAN, Job, ZygoteNews, ZygoteOrders
+from fairlane_worker.child.wire import (
+    LEAVE_SECONDS,
+    MAKE_WAY,
+    SPAN,
+    Job,
+    ZygoteNews,
+    ZygoteOrders,
+    describe_exit,
+)
 from fairlane_worker.memory import MemoryGauge
 
 EXIT_SECONDS = 5
-
-
-def describe_exit(code: int) -> str:
-    if code >= 0:
-        return f"exited with status {code}"
-    name = signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
-    return f"was killed by {name}"
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,17 @@ class Journal:
 
 class SlotProcess:
     def __init__(
-        self, pid: int, exited: asyncio.Future[int], line: socket.socket, journal: IO[bytes]
+        self,
+        pid: int,
+        exited: asyncio.Future[int],
+        line: socket.socket,
+        journal: IO[bytes],
+        *,
+        forks_items: bool,
     ) -> None:
         self.pid = pid
         self.exited = exited
-        self.memory = MemoryGauge(pid)
+        self.memory = MemoryGauge(pid, only_descendants=forks_items)
         self.has_setup = False
         self._is_working = False
         self._line = line
@@ -90,7 +97,7 @@ class SlotProcess:
         if self.has_setup:
             with suppress(OSError):
                 self._line.shutdown(socket.SHUT_WR)
-            await asyncio.wait([self.exited], timeout=EXIT_SECONDS)
+            await asyncio.wait([self.exited], timeout=LEAVE_SECONDS)
         await self.kill()
 
     async def kill(self) -> None:
@@ -111,7 +118,7 @@ class Zygote:
         self._turn = asyncio.Lock()
         self._forked: asyncio.Queue[tuple[int, asyncio.Future[int]]] = asyncio.Queue()
 
-    async def fork(self) -> SlotProcess:
+    async def fork(self, *, forks_items: bool) -> SlotProcess:
         ours, theirs = socket.socketpair()
         journal = _new_journal()
         with theirs:
@@ -119,7 +126,7 @@ class Zygote:
                 socket.send_fds(self._control, [b"f"], [theirs.fileno(), journal.fileno()])
                 pid, exited = await self._forked.get()
         ours.setblocking(False)
-        return SlotProcess(pid, exited, ours, journal)
+        return SlotProcess(pid, exited, ours, journal, forks_items=forks_items)
 
     async def listen(self) -> None:
         exits: dict[int, asyncio.Future[int]] = {}

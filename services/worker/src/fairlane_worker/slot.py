@@ -17,7 +17,7 @@ from fairlane_contracts import limits
 from fairlane_contracts.events import Batch
 from fairlane_contracts.tasks import TaskConfig
 from fairlane_worker.child.wire import DONE, Job, Outcome, is_grown
-from fairlane_worker.processes import Journal, SlotProcess, Zygote, describe_exit
+from fairlane_worker.processes import Journal, SlotProcess, Zygote
 
 # A timeout is late by at most a look, and memory has that long to grow unseen.
 LOOK_SECONDS = 0.1
@@ -69,33 +69,33 @@ class Slot:
     def __init__(self, zygote: Zygote, abort: asyncio.Future[None]) -> None:
         self._zygote = zygote
         self._abort = abort
-        self._kept: SlotProcess | None = None
+        # By `fresh_process`: the process that forks items must never have run one.
+        self._kept: dict[bool, SlotProcess] = {}
 
     async def run(self, run: BatchRun) -> None:
         """Fill in the outcomes of the first items. An abort leaves the running item with none."""
-        if self._kept and self._is_unfit(self._kept, run):
-            await self._discard(self._kept)
+        is_fresh = run.task.fresh_process
+        if is_fresh in self._kept and self._is_unfit(self._kept[is_fresh], run):
+            await self._discard(is_fresh)
         while run.has_next_item and not self._abort.done():
-            if run.task.fresh_process:
-                process = await self._zygote.fork()
-            else:
-                process = self._kept = self._kept or await self._zygote.fork()
-            if not await self._run_job(process, run) or run.task.fresh_process:
-                await self._discard(process)
+            if is_fresh not in self._kept:
+                self._kept[is_fresh] = await self._zygote.fork(forks_items=is_fresh)
+            if not await self._run_job(self._kept[is_fresh], run):
+                await self._discard(is_fresh)
 
     def make_way(self, run: BatchRun) -> None:
         """End the batch after its running item. The rest go back to the scheduler."""
         run.is_making_way = True
-        if self._kept and not run.task.fresh_process:
-            self._kept.make_way()
+        if process := self._kept.get(run.task.fresh_process):
+            process.make_way()
 
     async def dismiss(self) -> None:
-        if self._kept:
-            await self._discard(self._kept)
+        for is_fresh in list(self._kept):
+            await self._discard(is_fresh)
 
     def close(self) -> None:
-        if self._kept:
-            self._kept.close()
+        for process in self._kept.values():
+            process.close()
 
     def _is_unfit(self, process: SlotProcess, run: BatchRun) -> bool:
         limit = run.task.memory_limit
@@ -105,16 +105,14 @@ class Slot:
         grown = is_grown(process.memory.used(limit), limit)
         return process.exited.done() or grown or run.batch.attempt > 1
 
-    async def _discard(self, process: SlotProcess) -> None:
-        await process.dismiss()
-        process.close()
-        if process is self._kept:
-            self._kept = None
+    async def _discard(self, is_fresh: bool) -> None:
+        await self._kept[is_fresh].dismiss()
+        self._kept.pop(is_fresh).close()
 
     async def _run_job(self, process: SlotProcess, run: BatchRun) -> bool:
         """Return whether the process can be used again."""
         job = _next_job(process, run)
-        process.has_setup |= bool(run.task.setup)
+        process.has_setup |= bool(run.task.setup) and not job.is_fresh
         answer = asyncio.create_task(process.ask(job))
         try:
             verdict = await self._watch(process, answer, run, len(job.items))
@@ -157,8 +155,7 @@ class Slot:
                 if (count := len(process.read_journal().outcomes)) > finished:
                     finished, item_started_at = count, now
             if process.exited.done():
-                message = f"the item's process {describe_exit(process.exited.result())}"
-                return _Verdict(finished, Outcome.of_error("ProcessDied", message, final=False))
+                return _Verdict(finished, Outcome.died(process.exited.result()))
             if limit and (used := process.memory.used(limit)) > limit:
                 return _Verdict(finished, Outcome.over_memory(used, limit))
             if now - item_started_at > timeout:
@@ -181,7 +178,6 @@ class _Verdict:
 def _next_job(process: SlotProcess, run: BatchRun) -> Job:
     first = len(run.outcomes)
     batch = run.batch
-    rest = slice(first, first + 1 if run.task.fresh_process else None)
     return Job(
         task=run.task_name,
         order_id=batch.order_id,
@@ -189,9 +185,10 @@ def _next_job(process: SlotProcess, run: BatchRun) -> Job:
         attempt=batch.attempt,
         retry_of=batch.retry_of,
         first=batch.first + first,
-        indexes=batch.indexes and batch.indexes[rest],
-        items=batch.items[rest],
+        indexes=batch.indexes and batch.indexes[first:],
+        items=batch.items[first:],
         concurrency=run.concurrency,
+        is_fresh=run.task.fresh_process,
         timeout_seconds=run.task.timeout_seconds,
         traceparent=run.traceparent,
         trace_bytes=batch.trace_bytes,

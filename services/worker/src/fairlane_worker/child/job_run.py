@@ -6,17 +6,24 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import Any, BinaryIO, Protocol
 
 import psutil
 
 from fairlane_contracts.handling import Context, running
+from fairlane_worker.child.fresh import run_in_fork
 from fairlane_worker.child.handler import Handler, raised
+from fairlane_worker.child.lineage import has_children
 from fairlane_worker.child.setup import event_loop
 from fairlane_worker.child.wire import Job, Outcome, is_grown
 
 # Between items, and no more often than this, a slot looks for word from its worker.
 LOOK_SECONDS = 0.002
+
+# Each after its number in the job, and its index.
+Items = Iterator[tuple[int, int, Any]]
 
 
 class Spans(Protocol):
@@ -41,30 +48,43 @@ class JobRun:
         self._journal = journal
         self._spans = spans
         self._written = 0
-        self._process = psutil.Process() if job.memory_limit else None
+        self._process = psutil.Process() if job.memory_limit and not job.is_fresh else None
+        shared = job.model_dump(include={"task", "order_id", "tenant", "attempt", "retry_of"})
+        self._context = Context(**shared)
 
     def run(self) -> bool:
-        """Return False if this process has grown too large for another item."""
-        job = self._job
+        """Return False if this process is not fit for another item."""
+        if not self._job.is_fresh:
+            return self._run_here(self._items())
+        leave = self._handler.setup.leave if self._handler.setup else None
+        for entry in self._items():
+            run = partial(self._run_here, iter([entry]))
+            self._written += run_in_fork(run, leave, self._journal)
+            # What an item leaves running is killed with this process.
+            if has_children():
+                return False
+        return True
+
+    def _run_here(self, items: Items) -> bool:
+        job, context = self._job, self._context
         with self._spans.of_job(job, self._write) if self._spans else nullcontext(False) as traced:
             try:
-                setup = self._handler.setup.enter() if self._handler.setup else None
+                if self._handler.setup:
+                    context = replace(context, setup=self._handler.setup.enter())
             except Exception as error:
                 self._write(raised(error).line)
                 return True
-            shared = job.model_dump(include={"task", "order_id", "tenant", "attempt", "retry_of"})
-            context = Context(**shared, setup=setup)
             spans = self._spans if traced else None
             try:
                 if job.concurrency > 1:
-                    event_loop().run_until_complete(self._run_together(context, spans))
+                    event_loop().run_until_complete(self._run_together(items, context, spans))
                     return not self._is_grown()
-                return self._run_in_turn(context, spans)
+                return self._run_in_turn(items, context, spans)
             finally:
                 running.set(None)
 
-    def _items(self) -> Iterator[tuple[int, int, Any]]:
-        """Each item after its number in the job and its index, for as long as one may start."""
+    def _items(self) -> Items:
+        """For as long as one may start."""
         job = self._job
         deadline, room = job.deadline, job.journal_bytes
         indexes = job.indexes or range(job.first, job.first + len(job.items))
@@ -79,10 +99,10 @@ class JobRun:
                 look_at = now + LOOK_SECONDS
             yield number, index, item
 
-    def _run_in_turn(self, context: Context, spans: Spans | None) -> bool:
+    def _run_in_turn(self, items: Items, context: Context, spans: Spans | None) -> bool:
         job = self._job
         limit, spelling, attempt = job.memory_limit, job.spelling, self._handler.attempt
-        for _, index, item in self._items():
+        for _, index, item in items:
             earlier_peak = _peak_bytes() if limit else 0
             running.set((context, index))
             if spans:
@@ -99,9 +119,8 @@ class JobRun:
                 return False
         return True
 
-    async def _run_together(self, context: Context, spans: Spans | None) -> None:
+    async def _run_together(self, items: Items, context: Context, spans: Spans | None) -> None:
         job = self._job
-        items = self._items()
         early: dict[int, Outcome] = {}
         journalled = 0
 

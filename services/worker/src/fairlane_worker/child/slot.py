@@ -5,9 +5,9 @@ import select
 import socket
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import BinaryIO
 
+from fairlane_worker.child.fresh import flush_output, reseed
 from fairlane_worker.child.handler import Handler
 from fairlane_worker.child.job_run import JobRun, Spans
 from fairlane_worker.child.wire import DONE, MAKE_WAY, REPLACE_ME, Job
@@ -16,9 +16,7 @@ from fairlane_worker.child.wire import DONE, MAKE_WAY, REPLACE_ME, Job
 def serve(
     handlers: Mapping[str, Handler], spans: Spans | None, line: socket.socket, journal: BinaryIO
 ) -> None:
-    # Python reseeds its own generator in a fork. NumPy would give every slot the same numbers.
-    if numpy_random := sys.modules.get("numpy.random"):
-        numpy_random.seed()
+    reseed()
     news = select.poll()
     news.register(line, select.POLLIN)
     for text in line.makefile("rb"):
@@ -26,18 +24,12 @@ def serve(
             continue
         job = Job.model_validate_json(text)
         healthy = JobRun(handlers[job.task], job, journal, spans, lambda: bool(news.poll(0))).run()
-        _flush_output()
+        flush_output()
         line.sendall(DONE if healthy and not _has_zombies() else REPLACE_ME)
     for handler in handlers.values():
         if handler.setup:
             handler.setup.leave()
-    _flush_output()
-
-
-def _flush_output() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError, ValueError):
-            stream.flush()
+    flush_output()
 
 
 def _has_zombies() -> bool:

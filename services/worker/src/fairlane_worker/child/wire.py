@@ -4,6 +4,7 @@ A slot does not send its outcomes. It appends each to a *journal*, a nameless fi
 reads. That wakes nobody for each item, and what was written survives the slot's death.
 """
 
+import signal
 from typing import Any, NamedTuple
 
 from fairlane_contracts import limits
@@ -23,6 +24,9 @@ REPLACE_ME = b"r"
 # Sent during a job, it asks the slot to start no more items.
 MAKE_WAY = b"\n"
 
+# For a process to leave its `setup`.
+LEAVE_SECONDS = 5
+
 
 class Job(Record):
     task: str
@@ -34,6 +38,7 @@ class Job(Record):
     indexes: list[int] | None
     items: list[Any]
     concurrency: int
+    is_fresh: bool
     timeout_seconds: float
     traceparent: str | None
     trace_bytes: int
@@ -75,6 +80,11 @@ class Outcome(NamedTuple):
         return cls.of_error("Timeout", message, final=False)
 
     @classmethod
+    def died(cls, exit_code: int) -> "Outcome":
+        message = f"the item's process {describe_exit(exit_code)}"
+        return cls.of_error("ProcessDied", message, final=False)
+
+    @classmethod
     def over_memory(cls, used: int, limit: int) -> "Outcome":
         message = f"used {used / 1e6:,.0f} MB, over the memory_limit of {limit / 1e6:,.0f} MB"
         return cls.of_error("MemoryLimitExceeded", message, final=False)
@@ -103,6 +113,13 @@ class ZygoteNews(Record):
     forked: int | None = None
     exited: int | None = None
     exit_code: int = 0
+
+
+def describe_exit(code: int) -> str:
+    if code >= 0:
+        return f"exited with status {code}"
+    name = signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
+    return f"was killed by {name}"
 
 
 def _item_error(kind: str, message: str, traceback: str) -> ItemError:

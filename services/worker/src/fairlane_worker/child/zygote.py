@@ -14,16 +14,13 @@ import threading
 import traceback
 import warnings
 from contextlib import suppress
-from pathlib import Path
 from typing import NoReturn
-
-import psutil
 
 from fairlane_contracts.errors import InputError
 from fairlane_worker.child import slot
 from fairlane_worker.child.handler import Handler
 from fairlane_worker.child.job_run import Spans
-from fairlane_worker.child.lineage import adopt_orphans, die_with_parent
+from fairlane_worker.child.lineage import adopt_orphans, children, die_with_parent
 from fairlane_worker.child.logs import log_as_slot
 from fairlane_worker.child.wire import Job, Outcome, ZygoteNews, ZygoteOrders
 
@@ -36,7 +33,7 @@ class Zygote:
         self._control = control
         self._handlers = handlers
         self._slots: set[int] = set()
-        self._started_on_import = _children()
+        self._started_on_import = children(os.getpid())
         self._signals, self._signals_writer = socket.socketpair()
         self._signals_writer.setblocking(False)
         signal.set_wakeup_fd(self._signals_writer.fileno(), warn_on_full_buffer=False)
@@ -117,17 +114,9 @@ def _kill_group(pid: int) -> None:
 
 
 def _kill_children(spare: set[int]) -> None:
-    for pid in _children() - spare:
+    for pid in children(os.getpid()) - spare:
         with suppress(ProcessLookupError, PermissionError):
             os.kill(pid, signal.SIGKILL)
-
-
-def _children() -> set[int]:
-    """psutil reads every process on the machine, which takes longer than a fork does."""
-    if lists := list(Path("/proc/self/task").glob("*/children")):
-        with suppress(OSError):
-            return {int(pid) for path in lists for pid in path.read_bytes().split()}
-    return {child.pid for child in psutil.Process().children()}
 
 
 def _tell(control: socket.socket, news: ZygoteNews) -> None:
