@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from celery import Celery
 from celery.result import ResultSet
@@ -30,7 +31,8 @@ def start(setting: str) -> Iterator[Submit]:
             sent = [
                 task.apply_async((name, part), queue=queue, producer=producer) for part in parts
             ]
-        collect = ResultSet(sent).join_native
+        # By default it may sleep half a second between looks.
+        collect = partial(ResultSet(sent).join_native, interval=0.001)
         return (lambda: joined(collect())) if chunk > 1 else collect
 
     queues = ",".join(queue_name(urgent=urgent) for urgent in (True, False))

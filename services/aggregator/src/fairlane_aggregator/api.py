@@ -13,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, gener
 from fairlane_aggregator import dead_letters, pages, queries
 from fairlane_aggregator.access import token_check
 from fairlane_aggregator.console.routes import console_routes
-from fairlane_aggregator.endings import Endings
+from fairlane_aggregator.endings import Endings, Watch
 from fairlane_aggregator.metrics import SignalMetrics
 from fairlane_aggregator.order import Order
 from fairlane_aggregator.scaling import Signal, read_signal
@@ -144,10 +144,11 @@ def _order_routes(database: Database, endings: Endings) -> APIRouter:
 
         With `wait`, the answer comes when the order ends, or at once if it has another `digest`.
         """
-        order = None
-        async for _ in endings.moments(order_id, wait):
+        watch = Watch(endings, order_id, wait)
+        while True:
             order = await database.read(partial(queries.find_known_order, order_id=order_id))
-            if order and (order.has_ended or digest not in (None, order.digest)):
+            is_settled = order and (order.has_ended or digest not in (None, order.digest))
+            if is_settled or not await watch.until_next_look(order):
                 break
         if (order := _known(order, order_id)).has_ended:
             return order.status()
@@ -175,20 +176,19 @@ def _item_routes(database: Database, store: Store, endings: Endings) -> APIRoute
         waits for its admission, and a rejection is an error.
         """
 
-        def read(connection: sa.Connection) -> pages.EncodedPage:
+        def read(connection: sa.Connection) -> tuple[Order | None, pages.EncodedPage]:
             order = queries.find_known_order(connection, order_id)
             if digest and not _is_accepted(order, digest):
-                return pages.EncodedPage([], start)
+                return None, pages.EncodedPage([], start)
+            order = _known(order, order_id)
             positions = range(start, start + limit)
-            return pages.result_page(
-                connection, store, _known(order, order_id), positions, gaps=gaps
-            )
+            return order, pages.result_page(connection, store, order, positions, gaps=gaps)
 
-        async for _ in endings.moments(order_id, wait):
-            page = await database.read(read)
-            if page.next != start:
-                break
-        return Response(page.as_json(), media_type="application/json")
+        watch = Watch(endings, order_id, wait)
+        while True:
+            order, page = await database.read(read)
+            if page.next != start or not await watch.until_next_look(order):
+                return Response(page.as_json(), media_type="application/json")
 
     @routes.get("/{order_id}/unfinished")
     async def get_unfinished(order_id: str, start: Start = 0) -> ItemPage:

@@ -18,6 +18,7 @@ TERMS = TypeAdapter(Terms)
 ORDER = TypeAdapter(LiveOrder)
 
 NEWER_LANES = sa.select(lanes).where(lanes.c.revision > sa.bindparam("known"))
+PAYLOAD = sa.select(admissions.c.payload).where(admissions.c.id == sa.bindparam("key"))
 UPDATE_LANE = lanes.update().where(lanes.c.name == sa.bindparam("key"))
 UPDATE_ORDER = live_orders.update().where(live_orders.c.id == sa.bindparam("key"))
 ADD_ORDER = live_orders.insert()
@@ -83,7 +84,7 @@ class Ledger:
 
 def read_payload(connection: sa.Connection, order_id: str) -> Payload | None:
     """None once the order is no longer live."""
-    text = connection.scalar(sa.select(admissions.c.payload).where(admissions.c.id == order_id))
+    text = connection.scalar(PAYLOAD, {"key": order_id})
     return None if text is None else Payload.model_validate_json(text)
 
 

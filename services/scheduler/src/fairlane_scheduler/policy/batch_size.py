@@ -6,7 +6,7 @@ from fairlane_scheduler.policy.state import LiveOrder
 # Longer batches on a larger fleet keep a lane near this many batches a second.
 BATCHES_A_SECOND = 100
 # A few quick items say little about the rest.
-GROWTH = 8
+GROWTH = 32
 FIRST_ITEMS = 8
 # Times `batch_seconds`. Workers end such a batch early for a small order, so that waits no longer.
 STRETCH = 8

@@ -72,11 +72,12 @@ def _first_batches(lane: PacedLane, now: float, stretch: _Stretch) -> list[Cut]:
         return []
     cuts: list[Cut] = []
     for order in lane.orders.values():
-        is_due = order.is_new and not order.paused
-        if is_due and len(cuts) < room and by_tenant[order.terms.tenant] < stretch.window:
+        if order.is_new and not order.paused and by_tenant[order.terms.tenant] < stretch.window:
             by_tenant[order.terms.tenant] += 1
             edited = lane.edit(order.id)
             cuts.append(_cut(lane, edited, now, stretch, limits.CHUNK_ITEMS, skip_window=True))
+            if len(cuts) == room:
+                break
     return cuts
 
 
@@ -87,27 +88,32 @@ def _fair_batches(
         return []
     ready: defaultdict[str, list[LiveOrder]] = defaultdict(list)
     for order in lane.orders.values():
-        if _next_span(order, now):
+        if _is_ready(order, now):
             ready[order.terms.tenant].append(order)
     cuts: list[Cut] = []
     while ready and len(cuts) < room:
         order = fair_share.serve_least(lane, ready)
         cuts.append(_cut(lane, order, now, stretch, most_items, skip_window=False))
-        if not _next_span(order, now):
+        if not _is_ready(order, now):
             others = [other for other in ready.pop(order.terms.tenant) if other is not order]
             if others:
                 ready[order.terms.tenant] = others
     return cuts
 
 
-def _next_span(order: LiveOrder, now: float) -> Span | None:
+def _is_ready(order: LiveOrder, now: float) -> bool:
+    """Asked of every live order in a round, so it builds nothing."""
     if order.paused:
-        return None
+        return False
+    if order.cursor < order.terms.total and len(order.returned) < MOST_RETURNED_SPANS:
+        return True
+    return any(span.not_before <= now for span in order.returned)
+
+
+def _next_span(order: LiveOrder, now: float) -> Span:
     for span in order.returned:
         if span.not_before <= now:
             return span
-    if order.cursor == order.terms.total or len(order.returned) >= MOST_RETURNED_SPANS:
-        return None
     ends = order.terms.chunk_ends
     return Span(order.cursor, ends[bisect_right(ends, order.cursor)] - order.cursor)
 
@@ -122,7 +128,6 @@ def _cut(
     skip_window: bool,
 ) -> Cut:
     source = _next_span(order, now)
-    assert source is not None
     aim = aim_seconds(order, stretch.batch_seconds, stretch.running)
     span = source.head(min(batch_size(order, aim, lane.traffic.last_cost), most_items))
     if source.first == order.cursor:
