@@ -31,8 +31,8 @@ def seconds_an_item(system: System, total: int) -> float:
 def submit_many(system: System, task: str, orders: int, items: Iterable[int]) -> None:
     async def submit_all() -> None:
         async with system.new_client(AsyncClient) as client:
-            for _ in range(orders // TENANTS):
-                tenants = (f"tenant {number}" for number in range(TENANTS))
+            for sent in range(0, orders, TENANTS):
+                tenants = (f"tenant {number}" for number in range(min(TENANTS, orders - sent)))
                 await asyncio.gather(*(client.submit(task, items, tenant=one) for one in tenants))
 
     asyncio.run(submit_all())
@@ -46,18 +46,15 @@ def until_idle(system: System, ended: int) -> None:
         time.sleep(0.5)
 
 
-def sharing_one_lane(system: System) -> float:
-    """While 1,000 orders of 10,000 items all run, over 15 s once 1% is done."""
+def seconds_an_item_once_resumed(system: System, orders: int, items: int) -> float:
+    """From the first start to the last end, of orders that are all in."""
     system.client.pause("echo")
-    submit_many(system, "echo", 1000, range(10_000))
-    until(lambda: system.lane("echo", "large").orders == 1000, "the orders", 300)
+    submit_many(system, "echo", orders, range(items))
+    until(lambda: system.lane("echo", "large").orders == orders, "the orders", 300)
+    began = time.perf_counter()
     system.client.resume("echo")
-    until(
-        lambda: system.lane("echo", "large").backlog_items < 9_900_000, "the orders to start", 300
-    )
-    began, before = time.perf_counter(), system.lane("echo", "large").backlog_items
-    time.sleep(15)
-    return (time.perf_counter() - began) / (before - system.lane("echo", "large").backlog_items)
+    until_idle(system, 0)
+    return (time.perf_counter() - began) / (orders * items)
 
 
 def main(broker: Broker) -> None:
@@ -73,14 +70,15 @@ def main(broker: Broker) -> None:
             "with 1,000 live orders on another lane": (busy, ITEMS),
         }
         runs = [{name: seconds_an_item(*case) for name, case in cases.items()} for _ in range(RUNS)]
-        shared = sharing_one_lane(empty)
+        by_itself = seconds_an_item_once_resumed(empty, 1, 5_000_000)
+        shared = seconds_an_item_once_resumed(empty, 1000, 10_000)
     alone = median(run["alone"] for run in runs)
     report("us an item, of 100,000", spread([run["alone"] * 1e6 for run in runs]))
     for name in list(cases)[1:]:
         ratios = [run[name] / alone for run in runs]
         broker.report(name, spread(ratios), "1.2", met=median(ratios) <= 1.2)
-    ratio = shared / alone
-    broker.report("among 1,000 that all run", f"{ratio:.2f}", "1.2", met=ratio <= 1.2)
+    ratio = shared / by_itself
+    broker.report("1,000 orders that all run, over one", f"{ratio:.2f}", "1.2", met=ratio <= 1.2)
 
 
 if __name__ == "__main__":
