@@ -19,6 +19,8 @@ from fairlane_runtime.outages import despite_outages
 
 # What a replica has not sent by then, any replica may. That can only repeat an event.
 ABANDONED_SECONDS = 2.0
+# A commit's batches and answers go first, since someone is waiting for those.
+LINGER_SECONDS = 0.003
 TIDY_SECONDS = 0.5
 ROWS_AT_ONCE = 100
 
@@ -74,6 +76,7 @@ class Outbox:
             with suppress(TimeoutError):
                 async with asyncio.timeout(TIDY_SECONDS if self._sent else ABANDONED_SECONDS):
                     await self._written.wait()
+            await asyncio.sleep(LINGER_SECONDS)
 
     async def flush(self) -> None:
         await self._send_own()

@@ -14,6 +14,8 @@ STRETCH = 8
 LAST_BATCHES = 3
 # Of items that run at once. With fewer, a slot idles while each batch's slowest item ends.
 WAVES = 4
+# Less work than this ends sooner in the batch before it than in one of its own.
+REMAINDER_SECONDS = 0.04
 SHORTEST_GIVE_BACK_SECONDS = 0.2
 GUESS_SECONDS = 0.05
 SMALLEST_COST = 1e-7
@@ -38,11 +40,13 @@ def give_back_after(order: LiveOrder, aim: float, expected_seconds: float) -> fl
     return usual if order.cost else min(usual, max(3 * expected_seconds, GUESS_SECONDS))
 
 
-def batch_size(order: LiveOrder, aim: float, lanes_cost: float | None) -> int:
+def batch_size(order: LiveOrder, aim: float, lanes_cost: float | None, at_hand: int) -> int:
     """`lanes_cost` is that of the lane's last batch, which is all there is to go by at first."""
     at_once = order.terms.concurrency
     cost = order.cost or lanes_cost
     wanted = round(aim / cost) if cost else 1
+    if cost and (at_hand - wanted) * cost < REMAINDER_SECONDS:
+        wanted = at_hand
     size = min(
         max(wanted, WAVES * at_once) if at_once > 1 else wanted,
         max(GROWTH * order.finished, FIRST_ITEMS, at_once),

@@ -129,7 +129,8 @@ def _cut(
 ) -> Cut:
     source = _next_span(order, now)
     aim = aim_seconds(order, stretch.batch_seconds, stretch.running)
-    span = source.head(min(batch_size(order, aim, lane.traffic.last_cost), most_items))
+    size = batch_size(order, aim, lane.traffic.last_cost, source.count)
+    span = source.head(min(size, most_items))
     if source.first == order.cursor:
         order.cursor += span.count
     else:
