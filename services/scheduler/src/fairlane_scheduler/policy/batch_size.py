@@ -59,7 +59,9 @@ def batch_size(order: LiveOrder, aim: float, lanes_cost: float | None, at_hand: 
 
 def measure(order: LiveOrder, items: int, seconds: float, report_bytes: int) -> None:
     cost = max(seconds / items, SMALLEST_COST)
-    order.cost = cost if order.cost is None else (order.cost + cost) / 2
+    # The past counts for half at most. The first batches are so short as to be mostly overhead.
+    past = min(order.finished, items)
+    order.cost = ((order.cost or cost) * past + cost * items) / (past + items)
     order.report_bytes = report_bytes / items
     order.finished += items
 
