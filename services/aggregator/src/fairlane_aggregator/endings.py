@@ -49,7 +49,7 @@ class Watch:
         """Return False if the time is up."""
         if self._endings.is_closing or (left := self._deadline - time.monotonic()) <= 0:
             return False
-        age = time.time() - (last_seen.received_at if last_seen else self._began)
+        age = time.time() - ((last_seen and last_seen.received_at) or self._began)
         pause = max(age * PAUSE_OVER_AGE, SHORTEST_PAUSE_SECONDS)
         with suppress(TimeoutError):
             async with asyncio.timeout(min(left, pause, LONGEST_PAUSE_SECONDS)):
