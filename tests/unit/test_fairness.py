@@ -5,6 +5,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from fairlane_scheduler.policy.batch_size import measure
+from fairlane_scheduler.policy.state import LiveOrder, Terms
 from fairlane_worker.policy.lease_ahead import batches_ahead, ends_soon, extra_grace_seconds
 from fairlane_worker.policy.shares import Shares
 from fairlane_worker.policy.shuffle import shuffle
@@ -98,6 +100,24 @@ def test_batches_grow_to_their_aim():
     sizes = [one.items for one in world.run().worked]
     assert (sizes[0], max(sizes)) == (1, 500)
     assert len(sizes) < 1.25 * 100_000 / 500
+
+
+@pytest.mark.parametrize(("cost", "sizes"), [(0.012, [5]), (0.05, [1] * 5)])
+def test_only_a_short_remainder_goes_with_the_batch_before_it(cost, sizes):
+    simulation = Simulation({"lane": 1}, slots=2)
+    simulation.submit("earlier", "lane", 1, cost)
+    simulation.submit("five", "lane", 5, cost, at=1)
+    simulation.run()
+    assert [one.items for one in simulation.worked if one.order == "five"] == sizes
+
+
+def test_the_overhead_of_an_orders_first_batch_is_soon_forgotten():
+    order = LiveOrder("order", Terms("tenant", [100_000]))
+    measure(order, items=8, seconds=0.002, report_bytes=8)
+    measure(order, items=256, seconds=0.003, report_bytes=256)
+    assert order.cost == pytest.approx(0.005 / 264)
+    measure(order, items=1, seconds=2, report_bytes=1)
+    assert order.cost == pytest.approx(1, abs=0.001)
 
 
 def test_a_large_fleet_behind_a_slow_broker_stays_busy_on_few_messages():
