@@ -119,8 +119,8 @@ def test_the_aggregator_stays_on_loopback_without_a_token(make_system):
 def test_a_long_batch_makes_way_for_a_small_order_between_two_items(make_system):
     system = make_system({"logged": {}}, {"scheduler": {"batch_seconds": 600}}).start(slots=1)
     system.client.submit("logged", [["warm", 0]]).wait(60)
-    # By then its batches are of hundreds of items, which turn slow.
-    system.client.submit("logged", [[at, 0.001 if at < 1000 else 1] for at in range(9000)])
+    # By then its batch is so long that the worker's last call for a small one has come back empty.
+    system.client.submit("logged", [[at, 0.004 if at < 1000 else 1] for at in range(9000)])
     until(lambda: system.runs(1000), "the slow items")
     assert system.client.submit("logged", ["small"]).wait(60).succeeded == 1
     names = [run.name for run in system.runs()]

@@ -7,7 +7,12 @@ import pytest
 
 from fairlane_scheduler.policy.batch_size import measure
 from fairlane_scheduler.policy.state import LiveOrder, Terms
-from fairlane_worker.policy.lease_ahead import batches_ahead, ends_soon, extra_grace_seconds
+from fairlane_worker.policy.lease_ahead import (
+    batches_ahead,
+    can_end_early,
+    ends_soon,
+    extra_grace_seconds,
+)
 from fairlane_worker.policy.shares import Shares
 from fairlane_worker.policy.shuffle import shuffle
 from tests.unit.simulation import Simulation
@@ -138,6 +143,12 @@ def test_only_batches_known_to_be_short_are_leased_ahead():
     assert ends_soon(elapsed=4.5, expected_seconds=5, give_back_after=0.2)
     assert not ends_soon(elapsed=1, expected_seconds=5, give_back_after=0.2)
     assert not ends_soon(elapsed=1, expected_seconds=0.05, give_back_after=0.2)
+
+
+def test_only_a_batch_of_short_items_can_end_early():
+    assert can_end_early(items=1000, expected_seconds=10)
+    assert not can_end_early(items=2, expected_seconds=10)
+    assert not can_end_early(items=8, expected_seconds=None)
 
 
 def test_a_favoured_lane_gets_longer_to_answer_before_a_long_batch_takes_its_slot():

@@ -9,7 +9,7 @@ from fairlane_contracts.events import BatchGivenBack, BatchStarted
 from fairlane_runtime.store import Store
 from fairlane_worker.batch_report import finished_report
 from fairlane_worker.feed import Leased
-from fairlane_worker.policy.lease_ahead import ends_soon
+from fairlane_worker.policy.lease_ahead import can_end_early, ends_soon
 from fairlane_worker.policy.shares import Turn
 from fairlane_worker.processes import Zygote
 from fairlane_worker.reporter import Reporter, reference_to
@@ -79,6 +79,12 @@ class Crew:
             self.announce(leased)
         else:
             asyncio.get_running_loop().call_later(QUIET_SECONDS, announce_if_running)
+
+    def can_make_way(self, turns: Sequence[Turn]) -> bool:
+        batches = (self._running[self._slots_by_turn[turn]].batch for turn in turns)
+        return self.is_open and any(
+            can_end_early(len(batch.items), batch.expected_seconds) for batch in batches
+        )
 
     def make_way(self, turns: Sequence[Turn]) -> None:
         if turns and self.is_open and not any(run.is_making_way for run in self.runs):

@@ -8,6 +8,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -39,6 +40,9 @@ class Demand(Protocol):
     def expects_free(self) -> bool:
         """Whether another soon will."""
 
+    def can_make_way(self, turns: Sequence[Turn]) -> bool:
+        """Whether one of these would end soon, if asked to."""
+
     def make_way(self, turns: Sequence[Turn]) -> None:
         """End one of these early, unless a slot is free or about to be."""
 
@@ -63,10 +67,10 @@ class Intake:
                 topics.lane_subscription(lane, config),
                 transport,
                 reporter,
-                self._wanted,
+                partial(self._wanted_from, number),
                 self._on_answer,
             )
-            for lane in lanes
+            for number, lane in enumerate(lanes)
         ]
         self._shares = Shares(
             weights=[lane.weight for lane in lanes],
@@ -131,6 +135,11 @@ class Intake:
 
     def _wanted(self) -> int:
         return self._demand.free or int(self._demand.expects_free)
+
+    def _wanted_from(self, lane: int) -> int:
+        """A lane that may overtake is listened to all through a long batch."""
+        overtaken = self._shares.to_overtake(lane, 0, time.monotonic())
+        return self._wanted() or int(self._demand.can_make_way(overtaken))
 
     def _on_answer(self) -> None:
         self._answered.set()

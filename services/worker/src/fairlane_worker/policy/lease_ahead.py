@@ -38,3 +38,8 @@ def ends_soon(elapsed: float, expected_seconds: float | None, give_back_after: f
     if expected_seconds is None or elapsed > expected_seconds + give_back_after:
         return False
     return expected_seconds - elapsed < HOLD_SECONDS
+
+
+def can_end_early(items: int, expected_seconds: float | None) -> bool:
+    """Whether a running batch, if asked to, would free its slot before a held one would go back."""
+    return expected_seconds is not None and expected_seconds / items < HOLD_SECONDS
