@@ -10,6 +10,7 @@ from fairlane import InputError
 from fairlane_studies import plan_study
 from fairlane_studies.cutoffs import TooShortError, generate_cutoffs, spell
 from fairlane_studies.durations import Duration, parse_duration
+from fairlane_studies.plan import design_of
 from tests.harness import ROOT
 
 CASES = json.loads((ROOT / "tests/data/prophet_cutoffs.json").read_text())["cases"]
@@ -31,7 +32,7 @@ def test_prophets_recorded_cases(case):
         with pytest.raises(InputError, match=f"no trials.*{REFUSALS[case['error']]}"):
             plan_study(data, **spacing)
         return
-    folds = plan_study(data, **spacing).folds
+    folds = design_of(plan_study(data, **spacing)).folds
     expected = case.get("cutoffs_if_no_seasonality", case["cutoffs"])
     assert [fold.cutoff.isoformat() for fold in folds] == expected
     if expected == case["cutoffs"]:
@@ -61,7 +62,7 @@ def test_cutoffs_agree_with_prophet(gaps, hours):
 @pytest.mark.parametrize("freq", ["MS", "ME", "BME", pd.DateOffset(months=1)], ids=str)
 def test_calendar_months_give_every_fold_the_same_rows(freq):
     data = series("2019-01-28", 30, freq)
-    folds = plan_study(data, horizon="3M").folds
+    folds = design_of(plan_study(data, horizon="3M")).folds
     assert len(folds) == 30 - 9 - 3
     assert {data["ds"].between(one.cutoff, one.until, "right").sum() for one in folds} == {3}
 
@@ -69,7 +70,7 @@ def test_calendar_months_give_every_fold_the_same_rows(freq):
 @pytest.mark.parametrize("last", ["2023-07-28", "2023-07-30", "2023-07-31"])
 def test_monthly_folds_meet_without_overlap_through_february(last):
     data = pd.DataFrame({"ds": pd.date_range("2022-09-01", last), "y": 1})
-    folds = plan_study(data, horizon="1M").folds
+    folds = design_of(plan_study(data, horizon="1M")).folds
     assert [fold.until for fold in folds] == [
         *(fold.cutoff for fold in folds[1:]),
         data["ds"].max(),
@@ -113,14 +114,16 @@ def test_a_short_segment_and_a_stray_cutoff_are_named_and_left_out():
     long, short = series("2020-01-01", 100, "D"), series("2020-01-01", 5, "D")
     data = pd.concat([long.assign(shop="long"), short.assign(shop="tiny")])
     plan = plan_study(data, horizon="7D", segment="Shop", cutoffs=["2020-02-01", "2025-01-01"])
-    assert [(fold.segment, spell(fold.cutoff)) for fold in plan.folds] == [("long", "2020-02-01")]
+    assert [(fold.segment, spell(fold.cutoff)) for fold in design_of(plan).folds] == [
+        ("long", "2020-02-01")
+    ]
     assert "'tiny'" in plan.notes[0]
     assert "2025-01-01" in plan.notes[1]
 
 
 def test_each_model_gets_only_the_parameters_that_it_takes():
     plan = plan_study(series("2020-01-01", 100, "D"), horizon="7D", params={"season": [7, 14, 7]})
-    assert [(one.model.label, one.params) for one in plan.settings] == [
+    assert [(one.model.label, one.params) for one in design_of(plan).settings] == [
         ("mean", {}),
         ("naive", {}),
         ("seasonal_naive", {"season": 7}),
@@ -132,5 +135,5 @@ def test_segments_that_differ_only_in_spelling_are_pointed_out():
     shops = ["Caf\u00e9", "Cafe\u0301", "CAF\u00c9"]
     data = pd.concat(series("2020-01-01", 9, "D").assign(shop=shop) for shop in shops)
     plan = plan_study(data, horizon="1D", segment="shop")
-    assert len(plan.dataset.segments) == 2
+    assert len(design_of(plan).dataset.segments) == 2
     assert "look like one" in plan.notes[-1]

@@ -8,6 +8,7 @@ from fairlane_studies import plan_study
 from fairlane_studies.fingerprint import code_fingerprint
 from fairlane_studies.forecasts import BadForecastError, checked_forecast
 from fairlane_studies.models import last_value, mean, naive, power_curve, sbg, seasonal_naive
+from fairlane_studies.plan import design_of
 from tests.harness import ROOT
 
 
@@ -145,5 +146,5 @@ weekly_mean = functools.wraps(mean.forecast)(functools.partial(mean.forecast, wi
 def test_a_wrapped_model_is_not_taken_for_the_one_that_it_wraps():
     data = pd.DataFrame({"ds": pd.date_range("2020-01-01", periods=9), "y": 1})
     plan = plan_study(data, horizon="1D", models=[mean.forecast, weekly_mean])
-    labels = [setting.model.label for setting in plan.settings]
+    labels = [setting.model.label for setting in design_of(plan).settings]
     assert labels == ["fairlane_studies.models.mean:forecast", f"{__name__}:weekly_mean"]

@@ -1,7 +1,7 @@
 """Decides a study's trials, before any runs."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -23,8 +23,9 @@ from fairlane_studies.cutoffs import (
     usable_cutoffs,
 )
 from fairlane_studies.dataset import Dataset, read_series
+from fairlane_studies.design import Design, Fold
 from fairlane_studies.durations import Duration, parse_duration
-from fairlane_studies.model_choice import Model, ModelName, Setting
+from fairlane_studies.model_choice import Model, ModelName
 from fairlane_studies.triangles import last_ended, read_cohorts
 
 MOST_TRIALS = 200_000
@@ -32,52 +33,21 @@ SEGMENTS_NAMED = 50
 ZONED = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|GMT|[+-]\d)")
 
 
-@dataclass(frozen=True)
-class Fold:
-    segment: str
-    cutoff: pd.Timestamp
-    until: pd.Timestamp
-
-
-@dataclass(frozen=True, repr=False)
 class Plan:
     """Print it to see what would run."""
 
-    dataset: Dataset
-    horizon: Duration
-    folds: list[Fold]
-    settings: list[Setting]
-    system: Settings
-
-    @property
-    def trials(self) -> int:
-        return len(self.folds) * len(self.settings)
-
-    @property
-    def notes(self) -> list[str]:
-        return self.dataset.notes
-
-    @property
-    def summary(self) -> str:
-        segments = len({fold.segment for fold in self.folds})
-        counts = (
-            f"segments: {segments:,}, folds: {len(self.folds):,}, settings: {len(self.settings):,}"
-        )
-        return f"{self.trials:,} trials ({counts}, horizon: {self.horizon})"
+    def __init__(self, design: Design) -> None:
+        self._design = design
+        self.trials = design.trials
+        self.summary = design.summary
+        self.notes = design.dataset.notes
 
     def __repr__(self) -> str:
-        return "\n".join([self.summary, *self._details()])
+        return "\n".join([self.summary, *self._design.details()])
 
-    def _details(self) -> Iterator[str]:
-        cutoffs: dict[str, list[pd.Timestamp]] = {}
-        for fold in self.folds:
-            cutoffs.setdefault(fold.segment, []).append(fold.cutoff)
-        for segment, own in cutoffs.items():
-            rows = len(self.dataset.segments[segment])
-            span = f"{spell(own[0])} to {spell(own[-1])}"
-            yield f"segment {segment!r}: {rows:,} rows, {len(own):,} cutoffs from {span}"
-        for setting in self.settings:
-            yield f"setting {setting.model.label} {setting.params_text}"
+
+def design_of(plan: Plan) -> Design:
+    return plan._design
 
 
 def plan_study(
@@ -116,7 +86,7 @@ def plan_study(
     dataset = (read_cohorts if columns.are_of_cohorts else read_series)(data, columns)
     dataset.note_lookalikes()
     folds = _folds(dataset, spacing, MOST_TRIALS // len(settings))
-    return Plan(dataset, spacing.horizon, folds, settings, system)
+    return Plan(Design(dataset, spacing.horizon, folds, settings, system))
 
 
 def _read_cutoffs(

@@ -1,4 +1,4 @@
-"""Runs a plan's trials as one order a model: on the fleet, or on services started for them."""
+"""Runs a design's trials as one order a model: on the fleet, or on services started for them."""
 
 import os
 import sys
@@ -15,8 +15,8 @@ from fairlane_contracts.records import OnFailure
 from fairlane_contracts.tasks import TaskConfig
 from fairlane_runtime.store import Store
 from fairlane_runtime.supervisor import default_slots, private_settings, supervise
+from fairlane_studies.design import Design, Fold
 from fairlane_studies.model_choice import Model, Setting
-from fairlane_studies.plan import Fold, Plan
 from fairlane_studies.trial import SEGMENT_BYTES, Trial, TrialResult, as_parquet
 
 LOOK_SECONDS = 0.25
@@ -55,13 +55,13 @@ class _System:
     tend: Callable[[], None] = lambda: None
 
 
-def run_trials(plan: Plan, options: RunOptions) -> Iterator[Outcome]:
-    models = list({setting.model.label: setting.model for setting in plan.settings}.values())
-    connect = _fleet if plan.system.broker else _local
-    with connect(plan, models, options) as system:
+def run_trials(design: Design, options: RunOptions) -> Iterator[Outcome]:
+    models = list({setting.model.label: setting.model for setting in design.settings}.values())
+    connect = _fleet if design.system.broker else _local
+    with connect(design, models, options) as system:
         locations = {
-            segment: _upload(segment, plan, system.store)
-            for segment in dict.fromkeys(fold.segment for fold in plan.folds)
+            segment: _upload(segment, design, system.store)
+            for segment in dict.fromkeys(fold.segment for fold in design.folds)
         }
         orders: list[Order] = []
         with _cancelled_unless_finished(orders, system, options) as record:
@@ -74,7 +74,7 @@ def run_trials(plan: Plan, options: RunOptions) -> Iterator[Outcome]:
                         params=dict(setting.params),
                         reuse=options.reuse,
                     )
-                    for fold, setting in _trials_of(model, plan)
+                    for fold, setting in _trials_of(model, design)
                 )
                 task = system.tasks[model.label]
                 order = system.client.submit(
@@ -84,19 +84,21 @@ def run_trials(plan: Plan, options: RunOptions) -> Iterator[Outcome]:
                 record()
             _wait(orders, system, options)
         for model, order in zip(models, orders, strict=True):
-            for (fold, setting), item in zip(_trials_of(model, plan), order.results(), strict=True):
+            for (fold, setting), item in zip(
+                _trials_of(model, design), order.results(), strict=True
+            ):
                 result = TrialResult.model_validate(item.value) if item.value else None
                 yield Outcome(fold, setting, result, item.error)
 
 
-def _trials_of(model: Model, plan: Plan) -> Iterator[tuple[Fold, Setting]]:
-    settings = [setting for setting in plan.settings if setting.model.label == model.label]
+def _trials_of(model: Model, design: Design) -> Iterator[tuple[Fold, Setting]]:
+    settings = [setting for setting in design.settings if setting.model.label == model.label]
     # Settings innermost, so that a bad one fails among the first trials.
-    return ((fold, setting) for fold in plan.folds for setting in settings)
+    return ((fold, setting) for fold in design.folds for setting in settings)
 
 
-def _upload(segment: str, plan: Plan, store: Store) -> str:
-    parquet = as_parquet(plan.dataset.segments[segment])
+def _upload(segment: str, design: Design, store: Store) -> str:
+    parquet = as_parquet(design.dataset.segments[segment])
     if len(parquet) > SEGMENT_BYTES:
         raise InputError(f"the segment {segment!r} is over {SEGMENT_BYTES:,} bytes as Parquet")
     return store.put(parquet)
@@ -152,7 +154,7 @@ def _cancelled_unless_finished(
 
 
 @contextmanager
-def _fleet(plan: Plan, models: list[Model], options: RunOptions) -> Iterator[_System]:
+def _fleet(design: Design, models: list[Model], options: RunOptions) -> Iterator[_System]:
     if options.overrides or options.slots:
         raise InputError(
             "on a fleet, slots, timeouts and memory limits are set in its configuration"
@@ -166,11 +168,11 @@ def _fleet(plan: Plan, models: list[Model], options: RunOptions) -> Iterator[_Sy
                     f" under [models.{model.fleet_name or 'NAME'}]"
                 )
         tasks = {model.label: str(model.fleet_name) for model in models}
-        yield _System(client, Store(plan.system.store_url), tasks)
+        yield _System(client, Store(design.system.store_url), tasks)
 
 
 @contextmanager
-def _local(plan: Plan, models: list[Model], options: RunOptions) -> Iterator[_System]:
+def _local(design: Design, models: list[Model], options: RunOptions) -> Iterator[_System]:
     if getattr(sys.modules["__main__"].__spec__, "name", "").startswith("fairlane_worker."):
         raise InputError(
             'importing a model ran a study; put that under `if __name__ == "__main__":`'

@@ -16,7 +16,7 @@ from fairlane_contracts.records import OnFailure
 from fairlane_studies import scoring
 from fairlane_studies.cutoffs import spell
 from fairlane_studies.metrics import ROLLING_WINDOW
-from fairlane_studies.plan import Plan, plan_study
+from fairlane_studies.plan import Plan, design_of, plan_study
 from fairlane_studies.running import RunOptions, run_trials
 from fairlane_studies.tables import NAMES, tabulate
 
@@ -86,16 +86,17 @@ def cross_validate(
     timeout_seconds: float | None = None,
     memory_limit: str | int | None = None,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
-    **design: Any,
+    **planning: Any,
 ) -> Study:
     """Run the trials on the fleet that FAIRLANE_BROKER names, or else on this machine.
 
     A DataFrame needs `horizon`, and takes the other arguments of `plan_study`. With `out`, the
     tables and the report are written there, and a later run reuses the finished trials.
     """
-    if isinstance(data, Plan) and design:
-        raise InputError(f"a plan is already made, so it cannot take {', '.join(design)}")
-    plan = data if isinstance(data, Plan) else plan_study(data, **design)
+    if isinstance(data, Plan) and planning:
+        raise InputError(f"a plan is already made, so it cannot take {', '.join(planning)}")
+    plan = data if isinstance(data, Plan) else plan_study(data, **planning)
+    design = design_of(plan)
     limits = {"timeout_seconds": timeout_seconds, "memory_limit": memory_limit}
     began = time.monotonic()
     with ExitStack() as stack:
@@ -108,7 +109,7 @@ def cross_validate(
         options = RunOptions(
             folder / STATE_FOLDER, on_failure, reuse, tenant, slots, overrides, on_progress
         )
-        predictions, trials = tabulate(plan, run_trials(plan, options))
+        predictions, trials = tabulate(design, run_trials(design, options))
     comparison = scoring.compare(predictions, trials)
     study = Study(
         plan=plan,

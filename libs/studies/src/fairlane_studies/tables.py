@@ -8,8 +8,8 @@ import pandas as pd
 
 from fairlane_studies.cutoffs import rows_through
 from fairlane_studies.dataset import targets_of
+from fairlane_studies.design import Design
 from fairlane_studies.forecasts import BOUNDS, forecast_column
-from fairlane_studies.plan import Plan
 from fairlane_studies.running import Outcome
 
 NAMES = ["segment", "model", "params"]
@@ -18,7 +18,7 @@ VALUES = ["cutoff", "ds", "horizon", "y", "yhat", "yhat_lower", "yhat_upper"]
 TRIAL_COLUMNS = [*NAMES, "cutoff", "state", "reused", "seconds", "peak_bytes", "error", "traceback"]
 
 
-def tabulate(plan: Plan, outcomes: Iterable[Outcome]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def tabulate(design: Design, outcomes: Iterable[Outcome]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the predictions and the trials."""
     trials = []
     pieces: list[dict[str, np.ndarray]] = []
@@ -30,17 +30,17 @@ def tabulate(plan: Plan, outcomes: Iterable[Outcome]) -> tuple[pd.DataFrame, pd.
             "params": outcome.setting.params_text,
         }
         trials.append(names | _how_it_went(outcome))
-        for target, piece in _pieces(plan, outcome).items():
+        for target, piece in _pieces(design, outcome).items():
             pieces.append(piece)
             for name, label in (names | {"target": target}).items():
                 labels[name].append(label)
     predictions = _joined(pieces, labels)
-    if plan.dataset.cohort_period and pieces:
+    if design.dataset.cohort_period and pieces:
         is_new = predictions["cohort"] > predictions["cutoff"]
         predictions["cohorts"] = pd.Categorical.from_codes(
             is_new.astype(int), pd.Index(["existing", "new"])
         )
-    extra = ["cohort", "age", *COHORT_SPLITS] if plan.dataset.cohort_period else []
+    extra = ["cohort", "age", *COHORT_SPLITS] if design.dataset.cohort_period else []
     predictions = predictions.reindex(columns=[*NAMES, *VALUES, *extra])
     return predictions, pd.DataFrame(trials, columns=TRIAL_COLUMNS)
 
@@ -55,17 +55,17 @@ def _how_it_went(outcome: Outcome) -> dict[str, object]:
     return facts
 
 
-def _pieces(plan: Plan, outcome: Outcome) -> dict[str, dict[str, np.ndarray]]:
+def _pieces(design: Design, outcome: Outcome) -> dict[str, dict[str, np.ndarray]]:
     """The columns of each target that the trial forecast."""
     if outcome.result is None:
         return {}
     fold, forecast = outcome.fold, outcome.result.forecast
-    segment = plan.dataset.segments[fold.segment]
+    segment = design.dataset.segments[fold.segment]
     dates = pd.DatetimeIndex(segment["ds"])
     rows = segment.iloc[rows_through(dates, fold.cutoff) : rows_through(dates, fold.until)]
     keys = {name: rows[name].to_numpy() for name in ("ds", "cohort", "age") if name in rows}
     keys["cutoff"] = np.full(len(rows), fold.cutoff.as_unit("us").to_datetime64())
-    if plan.dataset.cohort_period:
+    if design.dataset.cohort_period:
         keys["horizon"] = np.unique(keys["ds"], return_inverse=True)[1] + 1
     else:
         keys["horizon"] = (keys["ds"] - keys["cutoff"]) / np.timedelta64(1, "D")

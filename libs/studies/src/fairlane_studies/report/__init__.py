@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fairlane_studies import scoring
 from fairlane_studies.cutoffs import spell
+from fairlane_studies.plan import design_of
 from fairlane_studies.report import charts
 from fairlane_studies.scoring import FOLD, SETTING, Comparison
 
@@ -37,7 +38,7 @@ def render_report(study: "Study", comparison: Comparison) -> str:
     )
     environment.filters |= {"percent": _percent, "number": _number, "moment": spell}
     environment.globals |= {"setting_name": charts.setting_name}
-    is_cohorts = bool(study.plan.dataset.cohort_period)
+    is_cohorts = bool(design_of(study.plan).dataset.cohort_period)
     return environment.get_template("report.html").render(
         study=study,
         is_cohorts=is_cohorts,
@@ -54,7 +55,8 @@ def _sections(study: "Study", comparison: Comparison) -> list[Section]:
     shared = scoring.headline(comparison.predictions)
     best = _of_setting(study.predictions, settings[0])
     best_name = charts.setting_name(*settings[0])
-    period = study.plan.dataset.cohort_period
+    dataset = design_of(study.plan).dataset
+    period = dataset.cohort_period
     # The segments that weigh most in the ranking come first.
     weights = shared["y"].abs().groupby(shared["segment"], observed=True).sum()
     segments = list(weights.sort_values(ascending=False, kind="stable").index)
@@ -78,7 +80,7 @@ def _sections(study: "Study", comparison: Comparison) -> list[Section]:
             "Forecast against actual",
             f"{best_name} from each cutoff, in {_some(MOST_PANELS, segments, 'largest segments')}."
             + (" Active customers of all cohorts, new ones too." if period else ""),
-            [charts.forecasts(study.plan.dataset, best, segments[:MOST_PANELS])],
+            [charts.forecasts(dataset, best, segments[:MOST_PANELS])],
         ),
         Section(
             "Segment by setting",
