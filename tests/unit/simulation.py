@@ -34,7 +34,7 @@ class Simulation:
         self.submitted_at = {}
         self.ended_at = {}
         self._names = list(weights)
-        self._lanes = {name: PacedLane(name) for name in weights}
+        self._lanes = {name: PacedLane(name, round_trip=2 * latency) for name in weights}
         self._queues = defaultdict(deque)
         self._costs = {}
         self._free = slots

@@ -133,6 +133,13 @@ def test_a_large_fleet_behind_a_slow_broker_stays_busy_on_few_messages():
     assert sum(one.start > 10 for one in world.worked) / 10 < 150
 
 
+@pytest.mark.parametrize("latency", [0.3, 0.6])
+def test_the_window_widens_with_the_distance_to_the_broker(latency):
+    world = Simulation({"lane": 1}, slots=50, latency=latency)
+    world.submit("order", "lane", 10**6, 0.05)
+    assert world.run(40).seconds(30, 40) / (50 * 10) > 0.95
+
+
 def test_only_batches_known_to_be_short_are_leased_ahead():
     assert batches_ahead(running=50, expected_seconds=0.05, round_trip=0.1) == 200
     assert batches_ahead(running=50, expected_seconds=0.6, round_trip=0.1) == 17

@@ -169,4 +169,6 @@ class Scheduler:
                 self._driver.wake()
 
     async def _publish_to_lane(self, lane: str, events: Sequence[Event]) -> None:
+        began = time.monotonic()
         await self._broker.publish(events, self._topics.work(lane))
+        self._rounds.note_broker_call(time.monotonic() - began)

@@ -6,6 +6,7 @@ to the database. One that a crash leaves unpublished is found by a probe.
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,6 +22,9 @@ from fairlane_scheduler.pipelines import records
 from fairlane_scheduler.policy.pacing import Cut, top_up
 from fairlane_scheduler.policy.reports import note_start
 from fairlane_scheduler.policy.throttle import Throttle, top_up_task
+
+# The quickest of so many calls is taken, since a large or unlucky one says little of the distance.
+TIMED_CALLS = 16
 
 
 @dataclass
@@ -52,6 +56,12 @@ class Rounds:
         }
         # Then time alone frees work, with no report to start a round.
         self.waits_on_rate = False
+        self._call_seconds: deque[float] = deque(maxlen=TIMED_CALLS)
+        self._round_trip = 0.0
+
+    def note_broker_call(self, seconds: float) -> None:
+        self._call_seconds.append(seconds)
+        self._round_trip = min(self._call_seconds)
 
     async def run(self, change: Callable[[Round], None]) -> Round:
         """Return once it has committed. Its `outgoing` must then be published."""
@@ -88,6 +98,7 @@ class Rounds:
         self.waits_on_rate = any(self._throttles[task].rate for task in throttled)
         cuts = []
         for lane in live:
+            lane.round_trip = self._round_trip
             if lane.task not in throttled:
                 cuts += top_up(lane, now, batch_seconds)
         for task in throttled:

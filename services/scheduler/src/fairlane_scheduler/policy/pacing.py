@@ -11,6 +11,8 @@ from fairlane_scheduler.policy.state import Flight, LiveOrder, PacedLane, Span, 
 
 SMALLEST_WINDOW = 2
 RECENT_SECONDS = 0.5
+# The window must last from a start until the batch that replaces it starts, or it shrinks by itself.
+RECENT_ROUND_TRIPS = 8
 # How many tenants can each have a full window of first batches waiting.
 SKIPPING_TENANTS = 8
 # An order whose items all fail must not turn into a list of all its items.
@@ -54,7 +56,8 @@ def cut_one(lane: PacedLane, now: float, batch_seconds: float, most_items: int) 
 
 def _measure_stretch(lane: PacedLane, now: float, batch_seconds: float) -> _Stretch:
     traffic = lane.traffic
-    traffic.recent_starts = [at for at in traffic.recent_starts if now - at < RECENT_SECONDS]
+    recent = max(RECENT_SECONDS, RECENT_ROUND_TRIPS * lane.round_trip)
+    traffic.recent_starts = [at for at in traffic.recent_starts if now - at < recent]
     window = SMALLEST_WINDOW + len(traffic.recent_starts)
     waiting = [flight for flight in traffic.flights.values() if flight.waiting]
     running = len(traffic.flights) - len(waiting)

@@ -154,6 +154,8 @@ class PacedLane:
     touched: set[str] = field(default_factory=set)
     # For a change to a lane with no orders, which is otherwise not looked at.
     is_changed: bool = False
+    # To the broker, as this replica last measured it. It is not saved.
+    round_trip: float = 0
 
     @property
     def task(self) -> str:
