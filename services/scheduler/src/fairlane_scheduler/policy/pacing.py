@@ -11,7 +11,7 @@ from fairlane_scheduler.policy.state import Flight, LiveOrder, PacedLane, Span, 
 
 SMALLEST_WINDOW = 2
 RECENT_SECONDS = 0.5
-# The window must last from a start until the batch that replaces it starts, or it shrinks by itself.
+# A window must last from a start until its replacement starts, or it shrinks by itself.
 RECENT_ROUND_TRIPS = 8
 # How many tenants can each have a full window of first batches waiting.
 SKIPPING_TENANTS = 8
