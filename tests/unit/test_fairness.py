@@ -172,3 +172,11 @@ def test_only_a_far_longer_batch_of_a_lane_that_is_ahead_makes_way():
     assert shares.to_overtake(1, 0.05, now=0.6) == []
     shares.finish(shares.start(0, [], 0.05, now=0), now=10)
     assert shares.to_overtake(0, 0.05, now=0.6) == []
+
+
+def test_a_batch_makes_way_once_its_own_time_has_put_its_lane_ahead():
+    shares = Shares([1, 1], [1, 1], slots=1, share="time", random=np.random.default_rng(0))
+    shares.finish(shares.start(0, [], 1, now=0), now=1)
+    running = shares.start(1, [], 5, now=1)
+    assert shares.to_overtake(0, 0.05, now=1.9) == []
+    assert shares.to_overtake(0, 0.05, now=2.1) == [running]

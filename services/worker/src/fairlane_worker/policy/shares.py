@@ -79,12 +79,13 @@ class Shares:
         if self._share == "picks":
             return []
         levels = self._used / self._weights
-        turns = [
-            turn
-            for turn in self._turns
-            if levels[turn.lane] - turn.charged / self._weights[turn.lane] > levels[lane]
-            and max(turn.charged, now - turn.started_at) > OVERTAKEN_TIMES * seconds
-        ]
+        turns = []
+        for turn in self._turns:
+            elapsed = now - turn.started_at
+            so_far = levels[turn.lane] + (elapsed - turn.charged) / self._weights[turn.lane]
+            is_far_longer = max(turn.charged, elapsed) > OVERTAKEN_TIMES * seconds
+            if turn.lane != lane and so_far > levels[lane] and is_far_longer:
+                turns.append(turn)
         return sorted(turns, key=lambda turn: turn.started_at + turn.charged, reverse=True)
 
     def running(self, lane: int) -> int:
