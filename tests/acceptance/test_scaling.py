@@ -126,3 +126,18 @@ def test_a_long_batch_makes_way_for_a_small_order_between_two_items(make_system)
     names = [run.name for run in system.runs()]
     assert len(names) == len(set(names))
     assert names.index("small") - names.index(1000) < 10
+
+
+def test_a_second_small_order_overtakes_while_the_first_still_runs(make_system):
+    # So that the small lane is owed time throughout, whatever the first items happened to cost.
+    tiers = {"tiers.small": {"max_items": 1000, "weight": 1000}, "tiers.large": {"weight": 1}}
+    sections = {"scheduler": {"batch_seconds": 600}, **tiers}
+    system = make_system({"logged": {"max_batch_items": 1000}}, sections).start(slots=2)
+    system.client.submit("logged", ["warm"]).wait(60)
+    system.client.submit("logged", ["quick"] * 1000 + [["slow", 1]] * 8000)
+    until(lambda: len(system.runs("slow")) > 4, "slow items on both slots")
+    system.client.submit("logged", [["first", 500]])
+    until(lambda: system.runs("first"), "the first small order")
+    assert system.client.submit("logged", ["second"]).wait(30).succeeded == 1
+    names = [run.name for run in system.runs()]
+    assert names.index("second") - names.index("first") < 10

@@ -117,6 +117,8 @@ class Intake:
     def lease_ahead(self, turn: Turn, expected_seconds: float | None) -> None:
         round_trip = self._reporter.round_trip
         ahead = batches_ahead(self._shares.running(turn.lane), expected_seconds, round_trip)
+        # Asked now, a lane of small orders has had its grace by the time the slot is free again.
+        ahead = ahead or int(self._may_overtake(turn.lane, expected_seconds or 0))
         feed = self._feeds[turn.lane]
         if len(feed.leased) < ahead:
             feed.ask(ahead - len(feed.leased) + self._demand.free, grace_seconds(round_trip))
@@ -138,8 +140,10 @@ class Intake:
 
     def _wanted_from(self, lane: int) -> int:
         """A lane that may overtake is listened to all through a long batch."""
-        overtaken = self._shares.to_overtake(lane, 0, time.monotonic())
-        return self._wanted() or int(self._demand.can_make_way(overtaken))
+        return self._wanted() or int(self._may_overtake(lane, 0))
+
+    def _may_overtake(self, lane: int, seconds: float) -> bool:
+        return self._demand.can_make_way(self._shares.to_overtake(lane, seconds, time.monotonic()))
 
     def _on_answer(self) -> None:
         self._answered.set()
