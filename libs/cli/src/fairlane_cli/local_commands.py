@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from fairlane_cli import options
+from fairlane_cli.imports import importing
 from fairlane_cli.options import OnFailure
 
 app = typer.Typer()
@@ -40,8 +41,9 @@ def run(
     dates: options.Dates = None,
 ) -> None:
     """Run a file of items through a handler, and print the results."""
-    from fairlane_cli.item_files import Reading, open_items
-    from fairlane_cli.private_run import plan_run, run_privately
+    with importing():
+        from fairlane_cli.item_files import Reading, open_items
+        from fairlane_cli.private_run import plan_run, run_privately
 
     plan = plan_run(handler)
     with open_items(file, Reading(file_format, encoding, separator, dates)) as items:

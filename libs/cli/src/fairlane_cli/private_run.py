@@ -4,17 +4,16 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairlane import Client
-from fairlane_cli import display
+from fairlane_cli.imports import importing
 from fairlane_cli.item_files import Items
 from fairlane_cli.options import INTERRUPTED
 from fairlane_contracts.config import Config, load_config
 from fairlane_contracts.errors import InputError
 from fairlane_contracts.importing import split_handler
 from fairlane_contracts.records import OnFailure
-from fairlane_contracts.settings import load_settings
+from fairlane_contracts.settings import Settings, load_settings
 from fairlane_contracts.tasks import TaskConfig
-from fairlane_runtime.supervisor import default_slots, private_settings, supervise
+from fairlane_runtime.supervisor import Supervisor, default_slots, private_settings, supervise
 
 
 @dataclass(frozen=True)
@@ -54,12 +53,20 @@ def run_privately(plan: RunPlan, items: Items, slots: int | None, on_failure: On
     with (
         private_settings(plan.config_path, store, "info" if store else "warning") as settings,
         supervise(settings, plan.config, workers=1, slots=slots or default_slots()) as supervisor,
-        Client(**settings.for_client()) as client,
     ):
-        # The file is read while the services start.
-        order = client.submit(
-            plan.task, items.values, on_failure=on_failure, spelling=items.spelling
-        )
+        return _see_through(plan.task, items, on_failure, settings, supervisor)
+
+
+def _see_through(
+    task: str, items: Items, on_failure: OnFailure, settings: Settings, supervisor: Supervisor
+) -> int:
+    # The client is imported, and the file read, while the services start.
+    with importing():
+        from fairlane import Client
+        from fairlane_cli import display
+
+    with Client(**settings.for_client()) as client:
+        order = client.submit(task, items.values, on_failure=on_failure, spelling=items.spelling)
         supervisor.wait_until_ready()
         try:
             status = display.follow(order, supervisor.tend)

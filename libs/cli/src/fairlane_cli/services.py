@@ -1,6 +1,5 @@
 """Runs one service in this process."""
 
-import gc
 import logging
 from collections.abc import Callable
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any
 
 import uvloop
 
+from fairlane_cli.imports import importing
 from fairlane_cli.logs import log_as_service
 from fairlane_contracts.config import Config
 from fairlane_contracts.settings import Settings
@@ -24,10 +24,9 @@ def run_service(
     on_ready: Callable[[], None] = lambda: log.info("ready"),
 ) -> None:
     log_as_service(name, settings)
-    service = import_module(f"fairlane_{name}.main")
+    with importing():
+        service = import_module(f"fairlane_{name}.main")
     serve = service.serve
     if name == "worker":
         serve = partial(serve, options=service.WorkerOptions(**options))
-    # What the imports made lives for ever, and need not be searched for cycles.
-    gc.freeze()
     uvloop.run(serve(settings, config, on_ready))
