@@ -4,10 +4,12 @@ import asyncio
 import csv
 import importlib.util
 import json
+import os
 import shutil
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from fairlane import AsyncClient, InputError, UnknownOrderError
@@ -123,6 +125,12 @@ def test_long_items_spread_over_all_slots_after_quick_orders(make_system, broker
     until(lambda: len(system.runs("gate")) == 8, "all eight to be running at once")
     system.open_gate()
     assert order.wait(60).state == "succeeded"
+
+
+def test_handlers_run_at_a_lower_priority_than_their_worker(make_system):
+    system = make_system({"niceness": {"handler": "os:nice"}}).start()
+    assert values(system.client.submit("niceness", [0])) == [min(os.nice(0) + 5, 19)]
+    assert psutil.Process(system.worker.pid).nice() == os.nice(0)
 
 
 def test_the_asyncio_client_does_what_the_blocking_one_does(make_system):

@@ -22,6 +22,7 @@ from fairlane_worker.child.handler import Handler
 from fairlane_worker.child.job_run import Spans
 from fairlane_worker.child.lineage import adopt_orphans, children, die_with_parent
 from fairlane_worker.child.logs import log_as_slot
+from fairlane_worker.child.priority import give_way_to_services
 from fairlane_worker.child.wire import Job, Outcome, ZygoteNews, ZygoteOrders
 
 
@@ -142,6 +143,7 @@ def main(control_descriptor: str, folder: str, orders_json: str) -> None:
         _tell(control, ZygoteNews(error=str(error)))
         return
     die_with_parent(False)
+    give_way_to_services()
     log_as_slot([path for path, *_ in orders.handlers.values()], orders.log_level, orders.log_json)
     # Work done once here is not repeated in each fresh process.
     Job.model_rebuild()

@@ -1,0 +1,15 @@
+"""Handlers may fill every core, and must not delay the leases and reports that keep them fed."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+NICENESS = 5
+
+
+def give_way_to_services() -> None:
+    """Call this in a process that has a session of its own. Its forks inherit it."""
+    with suppress(OSError):
+        niceness = os.nice(NICENESS)
+        # Outside a container, Linux may share the cores among sessions before processes.
+        Path("/proc/self/autogroup").write_text(str(max(niceness, 0)))
